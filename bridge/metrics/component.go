@@ -22,13 +22,15 @@ type Component struct {
 	Attempts  prometheus.Counter // events taken in
 	Successes prometheus.Counter // events acknowledged or published
 
-	registry      prometheus.Registerer
-	errors, drops *prometheus.CounterVec
+	registry          prometheus.Registerer
+	errors, drops     *prometheus.CounterVec
+	discrepancyCounts *prometheus.CounterVec
 
-	mu          sync.Mutex
-	stages      map[stageKey]*stage
-	lastError   string
-	lastErrorAt time.Time
+	mu            sync.Mutex
+	stages        map[stageKey]*stage
+	discrepancies map[string]Discrepancy
+	lastError     string
+	lastErrorAt   time.Time
 }
 
 // Totals returns the values of Attempts and Successes.

@@ -41,11 +41,14 @@ func (r *Registry) Add(kind Kind, name, typ string, topics []string) *Component 
 		Log:      r.log.With().Str(string(kind), name).Logger(),
 		registry: r.Prometheus,
 		stages:   map[stageKey]*stage{},
+
+		discrepancies: map[string]Discrepancy{},
 	}
 	c.Attempts = c.Counter("events_attempted_total", "Events taken in, again after each rollback.")
 	c.Successes = c.Counter("events_delivered_total", "Events that Kafka acknowledged to a source, or that a sink published.")
 	c.errors = c.CounterVec("errors_total", "Errors, by the stage that met them.", "stage")
 	c.drops = c.CounterVec("events_dropped_total", "Events that were not delivered and will not be retried, by reason.", "reason")
+	c.discrepancyCounts = c.CounterVec("discrepancies_total", "Times that a position, a file or a topic was found other than sluice left it, by kind.", "kind")
 	c.GaugeFunc("ready", "1 while nothing keeps the component from working.", func() float64 {
 		if len(c.Status().Missing) > 0 {
 			return 0
