@@ -1,0 +1,22 @@
+package positions
+
+// File is how far a source has read one file. Offsets and sizes of a gzip file count its content.
+type File struct {
+	Path     string `json:"path"`             // the last known name, only a hint
+	Origin   string `json:"origin,omitempty"` // the name it was first seen under, where that differs
+	Inode    uint64 `json:"inode,string"`     // 0 once the inode is known to hold the file no more
+	Modified int64  `json:"modified,string"`  // nanoseconds since 1970
+	Serial   int64  `json:"serial"`           // orders the files of one source
+	Offset   int64  `json:"offset"`           // the first byte not yet sent
+	Size     int64  `json:"size"`             // the most that the file was seen to hold
+	// Head is the XXH64 hash of the first HeadSize bytes, and Tail that of the
+	// bytes just before Offset. Each covers at most Window bytes.
+	Head     uint64 `json:"head,string"`
+	HeadSize int    `json:"head_size"`
+	Tail     uint64 `json:"tail,string"`
+	Split    bool   `json:"split,omitempty"` // Offset is inside an event whose first part has been sent
+	Done     bool   `json:"done,omitempty"`  // the file was complete, and all of it has been sent
+}
+
+// Window is the most bytes that each of a File's hashes covers.
+const Window = 1024
