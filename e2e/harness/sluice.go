@@ -106,7 +106,13 @@ type Result struct {
 // Run runs the binary to its end, in an environment like StartSluice's.
 func Run(t testing.TB, env Env, args ...string) Result {
 	t.Helper()
-	s := NewSluice(t, Binary(t), env, args...)
+	return RunBinary(t, Binary(t), env, args...)
+}
+
+// RunBinary is Run for another build, such as ReleaseBinary.
+func RunBinary(t testing.TB, binary string, env Env, args ...string) Result {
+	t.Helper()
+	s := NewSluice(t, binary, env, args...)
 	var stdout strings.Builder
 	command := s.Command
 	s.Command = func() *exec.Cmd {
