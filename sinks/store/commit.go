@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"sluice/sinks"
-	"sluice/sinks/deadletter"
 	"sluice/sinks/format"
 	"sluice/sinks/receipt"
 )
@@ -86,7 +85,7 @@ func (t *transaction) stage(ctx context.Context, r *receipt.Receipt) error {
 		name := stem(t.topic, t.partition, out.first, out.last, r.ID)
 		f := receipt.File{Records: out.records, Dead: out == t.dead}
 		if f.Dead {
-			f.Path = deadFolder + "/_" + name + deadletter.Extension
+			f.Path = string(newDeadFile(name, time.Now()))
 			r.Dead += out.records
 		} else {
 			f.Path = t.cfg.Layout.File(out.key, name, t.cfg.Format.Extension())

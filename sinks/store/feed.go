@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"path"
 	"slices"
-	"strings"
 
 	"sluice/sinks"
-	"sluice/sinks/deadletter"
 	"sluice/sinks/receipt"
 )
 
@@ -84,16 +81,4 @@ func (c *cursor) fresh(ctx context.Context, s *Store, st state) (receipts []rece
 		}
 	}
 	return receipts, err
-}
-
-// unreplayed returns the transaction ids of the dead-letter files that a replay may still work on.
-func (s *Store) unreplayed(ctx context.Context) (map[string]bool, error) {
-	entries, err := s.list(ctx, path.Join(s.root, deadFolder))
-	ids := map[string]bool{}
-	for _, e := range entries {
-		if name, ok := strings.CutSuffix(e.Name, deadletter.Extension); ok && len(name) >= idLength {
-			ids[name[len(name)-idLength:]] = true
-		}
-	}
-	return ids, err
 }

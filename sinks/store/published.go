@@ -28,7 +28,7 @@ func (s *Store) Files(l Ledger, r receipt.Receipt) []Filed {
 			places = append(places, s.stateOfTrail(l.Trail).file(r.ID, i))
 		}
 		if places = append(places, path.Join(s.root, f.Path)); f.Dead {
-			places = append(places, path.Join(s.root, deadFolder, replayedFolder, path.Base(f.Path)))
+			places = append(places, path.Join(s.root, deadFile(f.Path).replayed()))
 		}
 		files[i] = Filed{f, places}
 	}

@@ -7,16 +7,12 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/sinks"
 	"sluice/sinks/deadletter"
 )
-
-// replayedFolder, in the dead folder, keeps the files that have been sent through.
-const replayedFolder = "_replayed"
 
 // Replayed is what became, or would become, of the letters of one file.
 type Replayed struct {
@@ -34,19 +30,15 @@ var errOtherGroup = errors.New("another consumer group's file")
 // so a replay that is repeated, killed or raced stores nothing twice. A file
 // that fails does not stop the others.
 func (s *Store) Replay(ctx context.Context, group string, dryRun bool, done func(Replayed)) error {
-	entries, err := s.list(ctx, path.Join(s.root, deadFolder))
+	files, err := s.deadFiles(ctx)
 	failures := []error{err}
-	for _, e := range entries {
-		name, isLetters := strings.CutSuffix(e.Name, deadletter.Extension)
-		if e.Dir || !isLetters || len(name) < idLength || ctx.Err() != nil {
-			continue
+	for _, f := range files {
+		if ctx.Err() != nil {
+			break
 		}
-		r := replay{
-			Store: s, group: group, file: path.Join(s.root, deadFolder, e.Name),
-			state: state(s.groupFolder(group) + "/_replay/_" + name[len(name)-idLength:]),
-		}
+		r := replay{Store: s, group: group, file: f, state: s.stateOfTrail(Trail{sinks.Partition{Group: group}, f.id()})}
 		result, err := r.run(ctx, dryRun)
-		result.File = s.cfg.Address + r.file
+		result.File = s.URL(string(f))
 		switch {
 		case err == nil:
 			done(result)
@@ -62,8 +54,9 @@ func (s *Store) Replay(ctx context.Context, group string, dryRun bool, done func
 // replay is the work on one dead-letter file.
 type replay struct {
 	*Store
-	group, file string
-	state       state
+	group string
+	file  deadFile
+	state state
 }
 
 func (r replay) run(ctx context.Context, dryRun bool) (Replayed, error) {
@@ -88,14 +81,17 @@ func (r replay) run(ctx context.Context, dryRun bool) (Replayed, error) {
 		result.Stored, result.Dead, err = r.send(ctx, c)
 	}
 	if err == nil {
-		_, err = r.move(ctx, r.file, path.Join(path.Dir(r.file), replayedFolder, path.Base(r.file)))
+		_, err = r.move(ctx, path.Join(r.root, string(r.file)), path.Join(r.root, r.file.replayed()))
+	}
+	if err == nil {
+		r.removeEmptyFolders(ctx, r.file)
 	}
 	return result, err
 }
 
 // letters calls each for the file's letters after the first so many.
 func (r replay) letters(ctx context.Context, skip int64, each func(*kgo.Record) error) error {
-	f, err := r.fs.Open(ctx, r.file)
+	f, err := r.fs.Open(ctx, path.Join(r.root, string(r.file)))
 	if err != nil {
 		return err
 	}

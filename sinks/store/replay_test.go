@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -116,4 +118,27 @@ func TestDeadLettersKeepTheUndecodedRecordAndReplayDecodesAgain(t *testing.T) {
 		}
 	}
 	s.WantOnce(4)
+}
+
+func TestDeadLettersAreFiledByHourAndAReplayLeavesNoEmptyFolder(t *testing.T) {
+	s := newScene(t)
+	began := time.Now().UTC()
+	withDeadLetters(s)
+	hours := []string{began.Format("_2006-01-02/_15"), time.Now().UTC().Format("_2006-01-02/_15")}
+	below := func(prefix string) (names []string) {
+		for _, name := range s.Walk() {
+			if rest, ok := strings.CutPrefix(name, prefix); ok && rest != "" {
+				names = append(names, rest)
+			}
+		}
+		return names
+	}
+	filed := below("_dead/")
+	if len(filed) != 3 || !slices.Contains(hours, path.Dir(filed[2])) {
+		t.Fatalf("got %q, want one file in %q", filed, hours)
+	}
+	replay(s, s.Store(s.FS, mended(s)), false)
+	if moved, all := below("_dead/_replayed/"), below("_dead/"); !slices.Equal(moved, filed) || len(all) != len(moved)+1 {
+		t.Errorf("after the replay: %q, want only %q in _replayed", all, filed)
+	}
 }
