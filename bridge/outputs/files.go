@@ -25,8 +25,8 @@ type fileSink struct {
 	RollSize     config.Size   `env:"ROLL_SIZE" default:"128MiB" desc:"Publishes a transaction when one of its files has about this stored size. 0 is off."`
 	RollCount    int           `env:"ROLL_COUNT" default:"0" min:"0" desc:"Publishes a transaction when one of its files has this many records. 0 is off."`
 	Layout
-	FileMode       config.Mode   `env:"FILE_MODE" default:"0644" desc:"The permissions of new files."`
-	DirMode        config.Mode   `env:"DIR_MODE" default:"0755" desc:"The permissions of new directories."`
+	FileMode       config.Mode   `env:"FILE_MODE" default:"0644" desc:"The permissions of new files. Unset, they follow the directory's default ACL, or else the umask: fs.permissions.umask-mode on HDFS, the process's for the file sink."`
+	DirMode        config.Mode   `env:"DIR_MODE" default:"0755" desc:"The permissions of new directories. Unset, they follow the default ACL or the umask, as those of files do."`
 	ReceiptHorizon time.Duration `env:"RECEIPT_HORIZON" default:"168h" min:"0s" desc:"How long receipts name each file. Older ones keep only ranges and counts."`
 	markers.Settings
 }
@@ -73,8 +73,20 @@ func (f *fileSink) open(name string, s *config.Scope, res Resources, _ *metrics.
 		}
 		path = strings.ReplaceAll(dir, "%", "%%") + "/" + path
 	}
-	disk := localfs.New(localfs.Options{FileMode: fs.FileMode(f.FileMode), DirMode: fs.FileMode(f.DirMode)})
+	fileMode, dirMode := f.modes(s)
+	disk := localfs.New(localfs.Options{FileMode: fileMode, DirMode: dirMode})
 	return f.store(name, s, res, disk, "file://", path)
+}
+
+// modes returns zero for a mode that the user left to the destination's ACL or umask.
+func (f *fileSink) modes(s *config.Scope) (file, dir fs.FileMode) {
+	if s.IsSet("FILE_MODE") {
+		file = fs.FileMode(f.FileMode)
+	}
+	if s.IsSet("DIR_MODE") {
+		dir = fs.FileMode(f.DirMode)
+	}
+	return file, dir
 }
 
 // store makes the sink on a file system, which is nil after a problem.
@@ -123,7 +135,8 @@ func (h *hdfsSink) open(name string, s *config.Scope, res Resources, m *metrics.
 		s.Problem("PATH", "must not hold a user or a password; set "+s.Key("USER"))
 	case !s.Failed("KEYTAB"):
 		var err error
-		if cluster, err = h.HDFS.open(authority, fs.FileMode(h.FileMode), fs.FileMode(h.DirMode), m); err != nil {
+		fileMode, dirMode := h.modes(s)
+		if cluster, err = h.HDFS.open(authority, fileMode, dirMode, m); err != nil {
 			s.Problem("PATH", err.Error())
 			cluster = nil
 		}

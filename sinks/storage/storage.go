@@ -71,3 +71,12 @@ type FS interface {
 	// Close releases connections and goroutines.
 	Close() error
 }
+
+// Inheritor is an FS on which a new file takes its group or its permissions
+// from its directory. A new directory takes them too, and passes them on. A
+// rename changes neither.
+type Inheritor interface {
+	// Inheritance describes what new files take from an existing directory. The
+	// text is only for comparing: directories with the same one make the same files.
+	Inheritance(ctx context.Context, dir string) (string, error)
+}

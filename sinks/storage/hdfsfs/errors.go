@@ -92,6 +92,8 @@ func (p *pool) explain(s *session, name string, err error) error {
 		return fmt.Errorf("%w for %s%s: grant access with hdfs dfs -chown, -chmod or -setfacl, or act as another user", fs.ErrPermission, p.User, nearest(s, name))
 	case class == "FileNotFoundException":
 		return fs.ErrNotExist
+	case class == "" && unusableKey(text):
+		return unusableKeyError(text)
 	case class == "":
 		return bare(err)
 	case class == "IOException" && strings.Contains(text, "destination directory is not empty"):
@@ -108,6 +110,8 @@ func (p *pool) explain(s *session, name string, err error) error {
 		cure = "the directory is full: split the path by time, or roll less often"
 	case class == "InvalidPathException", strings.HasSuffix(class, "PathComponentTooLongException"):
 		cure = "HDFS refuses this name: it may hold no colon, and by default no more than 255 bytes"
+	case strings.Contains(text, "can't be moved") && strings.Contains(text, "encryption zone"):
+		cure = "files are staged under the sink's root and renamed, which cannot cross an encryption zone's border: give the sink a PATH whose part before the first escape lies in the zone"
 	case strings.Contains(text, "could only be written to"), strings.Contains(text, "could only be replicated to"):
 		cure = "no DataNode can take a block: check that they run and have space, with hdfs dfsadmin -report"
 	default:

@@ -27,6 +27,7 @@ type fileSystem struct {
 	*pool
 	uploads, calls chan struct{}
 	shortage       atomic.Pointer[shortage]
+	zoneProbe      zoneProbe
 }
 
 // New checks the options and the files that they name. It does not use the
@@ -36,7 +37,10 @@ func New(o Options) (storage.FS, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &fileSystem{pool: newPool(c), uploads: make(chan struct{}, maxUploads), calls: make(chan struct{}, maxCalls)}, nil
+	return &fileSystem{
+		pool: newPool(c), uploads: make(chan struct{}, maxUploads), calls: make(chan struct{}, maxCalls),
+		zoneProbe: zoneProbe{turn: make(chan struct{}, 1)},
+	}, nil
 }
 
 // effect says whether a call may be repeated when its reply was lost. One that
@@ -108,15 +112,7 @@ func entry(info os.FileInfo) storage.Entry {
 }
 
 func (f *fileSystem) MkdirAll(ctx context.Context, dir string) error {
-	return f.call(ctx, "mkdir", dir, changes, func(s *session) error { return s.client.MkdirAll(dir, wireMode(f.DirMode)) })
-}
-
-// wireMode puts the sticky bit where HDFS has it; the client passes modes on as they are.
-func wireMode(m fs.FileMode) fs.FileMode {
-	if m&fs.ModeSticky != 0 {
-		m |= 0o1000
-	}
-	return m & 0o1777
+	return f.call(ctx, "mkdir", dir, changes, func(s *session) error { return f.mkdirAll(s, dir) })
 }
 
 // Writable sets the directory's replication. The NameNode checks for safe mode
@@ -156,13 +152,19 @@ func (f *fileSystem) RemoveAll(ctx context.Context, path string) error {
 }
 
 func (f *fileSystem) Vet(ctx context.Context, dir string) error {
-	return f.call(ctx, "vet", dir, reads, func(s *session) error {
+	var inZone bool
+	err := f.call(ctx, "vet", dir, reads, func(s *session) error {
 		info, err := statDir(s, dir)
 		if err != nil {
 			return err
 		}
+		inZone = encrypted(info)
 		return replicated(info, dir)
 	})
+	if err != nil || !inZone {
+		return err
+	}
+	return f.vetZone(ctx, dir)
 }
 
 func (f *fileSystem) Close() error {

@@ -26,8 +26,10 @@ type Options struct {
 	ConfDir   string // holds core-site.xml and hdfs-site.xml; $HADOOP_CONF_DIR if empty
 	User      string // without Kerberos; $HADOOP_USER_NAME or the process's user if empty
 
-	FileMode    fs.FileMode   // 0644 if zero
-	DirMode     fs.FileMode   // 0755 if zero
+	// A mode that is zero is chosen as Hadoop's client does: by the directory's
+	// default ACL, or else by the configuration's umask, which is 022 if it has none.
+	FileMode, DirMode fs.FileMode
+
 	Replication int           // the cluster's if zero
 	Timeout     time.Duration // the longest silence of a server; 20 s if zero
 
@@ -50,14 +52,13 @@ type cluster struct {
 	Options
 	addresses []string
 	blockSize int64 // the NameNode's if zero
+	umask     umask
 	client    hdfs.ClientOptions
 	login     *kerberos.Login // nil without Kerberos
 }
 
 func resolve(o Options) (*cluster, error) {
 	o.ConfDir = cmp.Or(o.ConfDir, os.Getenv("HADOOP_CONF_DIR"))
-	o.FileMode = cmp.Or(o.FileMode, 0o644)
-	o.DirMode = cmp.Or(o.DirMode, 0o755)
 	o.Timeout = cmp.Or(o.Timeout, 20*time.Second)
 	conf, err := loadConf(o.ConfDir)
 	if err != nil {
@@ -68,6 +69,9 @@ func resolve(o Options) (*cluster, error) {
 		return nil, err
 	}
 	if c.blockSize, err = conf.number("dfs.blocksize"); err != nil {
+		return nil, err
+	}
+	if c.umask, err = conf.umask(); err != nil {
 		return nil, err
 	}
 	replication, err := conf.number("dfs.replication")

@@ -101,15 +101,23 @@ func (u *upload) attempt(s *session) error {
 	if err := u.discard(s); err != nil {
 		return err
 	}
+	parent, err := describeParent(s, path.Dir(u.path))
+	if err != nil {
+		return err
+	}
+	mode := u.modeFor(parent, u.FileMode, anyFile)
 	file, err := viaKMS(u.pool, s, func() (*hdfs.FileWriter, error) {
-		return s.client.CreateFile(u.path, u.replicas, u.blockSize, wireMode(u.FileMode))
+		return s.client.CreateFile(u.path, u.replicas, u.blockSize, mode)
 	})
 	if err != nil {
 		u.doubt = !unsent(err)
 		return err
 	}
 	u.created = true
-	if err = u.fill(s, file); err == nil {
+	if err = parent.enforce(s, u.path, u.FileMode); err == nil {
+		err = u.fill(s, file)
+	}
+	if err == nil {
 		return nil
 	}
 

@@ -14,31 +14,24 @@ import (
 	"sluice/sinks/storage"
 )
 
-// Options sets the modes of what is created. The umask does not apply to them.
+// Options sets the modes of what is created, whatever the umask or a default
+// ACL says. A mode that is zero follows the directory's default ACL, or else
+// is 0644 or 0755 less the process's umask.
 type Options struct {
-	FileMode fs.FileMode // 0644 if zero
-	DirMode  fs.FileMode // 0755 if zero
+	FileMode, DirMode fs.FileMode
 }
 
 type local struct{ Options }
 
 // New returns the local file system. Every change is synced, in the file and
 // in each directory that it touches, before its call returns.
-func New(o Options) storage.FS {
-	if o.FileMode == 0 {
-		o.FileMode = 0o644
-	}
-	if o.DirMode == 0 {
-		o.DirMode = 0o755
-	}
-	return local{o}
-}
+func New(o Options) storage.FS { return local{o} }
 
 func (l local) Put(ctx context.Context, path string, write func(io.Writer) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, l.FileMode)
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, modeIn(filepath.Dir(path), l.FileMode, anyFile))
 	if err != nil {
 		return err
 	}
@@ -160,7 +153,7 @@ func (l local) MkdirAll(ctx context.Context, dir string) error {
 	if err := l.MkdirAll(ctx, parent); err != nil {
 		return err
 	}
-	err := os.Mkdir(dir, l.DirMode)
+	err := os.Mkdir(dir, modeIn(parent, l.DirMode, anyDir))
 	switch {
 	case errors.Is(err, fs.ErrExist): // another worker was first, and may not have synced yet
 		err = isDir(dir)
@@ -179,16 +172,6 @@ func (l local) finishDir(dir string) error {
 		return err
 	}
 	return errors.Join(chmod(f, l.DirMode), f.Sync(), f.Close())
-}
-
-// chmod gives back the bits that the umask took, and keeps an inherited setgid
-// bit. It does nothing where none is missing, as some mounts refuse chmod.
-func chmod(f *os.File, mode fs.FileMode) error {
-	info, err := f.Stat()
-	if err != nil || info.Mode()&mode == mode {
-		return err
-	}
-	return f.Chmod(mode | info.Mode()&fs.ModeSetgid)
 }
 
 func isDir(path string) error {
