@@ -15,6 +15,7 @@ import (
 	"sluice/bridge/config"
 	"sluice/bridge/kafka"
 	"sluice/bridge/outputs"
+	"sluice/sinks/store"
 )
 
 const partitionsTimeout = 5 * time.Second
@@ -30,7 +31,7 @@ func (a *Agent) Check(ctx context.Context, offline bool) []config.Finding {
 	}
 	var probes []func() []config.Finding
 	if !offline {
-		probes = append(probes, func() []config.Finding { return a.kafka.Inspect(ctx, a.Log, a.use()) })
+		probes = append(probes, func() []config.Finding { return a.checkKafka(ctx) })
 		for _, src := range a.sources {
 			probes = append(probes, src.settings.Probe)
 		}
@@ -52,6 +53,18 @@ func (a *Agent) Check(ctx context.Context, offline bool) []config.Finding {
 	}
 	probing.Wait()
 	return append(findings, slices.Concat(results...)...)
+}
+
+// checkKafka inspects the cluster and, if that works, what the outputs have done with it so far.
+func (a *Agent) checkKafka(ctx context.Context) []config.Finding {
+	findings := a.kafka.Inspect(ctx, a.Log, a.use())
+	if slices.ContainsFunc(findings, func(f config.Finding) bool { return f.Level == config.Fail }) {
+		return findings
+	}
+	for _, o := range a.outputs {
+		findings = append(findings, a.checkHistory(ctx, o)...)
+	}
+	return findings
 }
 
 func (a *Agent) use() kafka.Use {
@@ -81,8 +94,26 @@ func (a *Agent) checkSink(ctx context.Context, o *outputs.Output, sink outputs.S
 	probe := config.Finding{Level: config.OK, Subject: subject, Message: sink.Store.Destination() + " can be written"}
 	if err := sink.Store.Probe(ctx); err != nil {
 		probe.Level, probe.Message = config.Fail, fmt.Sprintf("%s (%s) cannot be written: %v", sink.Store.Destination(), sink.PathVariable(), err)
+	} else if dir, err := refusedDirectory(ctx, sink.Store, o.Topics); err != nil {
+		probe.Level, probe.Message = config.Fail, fmt.Sprintf("%s, where new records go, cannot be written: %v", dir, err)
 	}
 	return []config.Finding{probe, {Level: config.OK, Subject: subject, Message: sink.Plan.Describe(a.partitions(ctx, o.Topics))}}
+}
+
+// refusedDirectory probes the directories of this moment and of an hour from now.
+func refusedDirectory(ctx context.Context, st *store.Store, topics []string) (string, error) {
+	for _, topic := range topics {
+		for _, at := range []time.Time{time.Now(), time.Now().Add(time.Hour)} {
+			dir, err := st.DirectoryAt(topic, at)
+			if err == nil {
+				err = st.ProbeDirectory(ctx, dir)
+			}
+			if err != nil {
+				return dir, err
+			}
+		}
+	}
+	return "", nil
 }
 
 // partitions counts those of some topics. One that cannot be seen counts as sluice would create it.

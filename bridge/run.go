@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -76,6 +77,11 @@ func (a *Agent) work(stop, abort context.Context, endStop context.CancelFunc, op
 			defer endStop()
 			return r.Run(sinkStop, abort)
 		})
+	}
+	var warning sync.WaitGroup
+	defer warning.Wait()
+	for _, o := range a.outputs {
+		warning.Go(func() { a.warnOfHistory(stop, o, once) })
 	}
 	markers := a.newMarkers(runners)
 	for _, w := range markers {

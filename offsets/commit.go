@@ -75,9 +75,13 @@ func (p *Partition) Commit(ctx context.Context, mark Mark, destination string, e
 	if err != nil {
 		return err
 	}
+	return p.commit(ctx, mark, stamp)
+}
+
+func (p *Partition) commit(ctx context.Context, mark Mark, metadata []byte) error {
 	part := kmsg.NewOffsetCommitRequestTopicPartition()
-	part.Partition, part.Offset, part.LeaderEpoch, part.Metadata = p.Number, mark.Offset, mark.LeaderEpoch, new(string(stamp))
-	err = p.group.asMember(ctx, func(ctx context.Context, member string, generation int32) error {
+	part.Partition, part.Offset, part.LeaderEpoch, part.Metadata = p.Number, mark.Offset, mark.LeaderEpoch, new(string(metadata))
+	err := p.group.asMember(ctx, func(ctx context.Context, member string, generation int32) error {
 		req := kmsg.NewPtrOffsetCommitRequest()
 		req.Group, req.MemberID, req.Generation = p.group.cfg.ID, member, generation
 		req.Topics = []kmsg.OffsetCommitRequestTopic{{

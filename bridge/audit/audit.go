@@ -130,9 +130,7 @@ func (a *Auditor) survey(ctx context.Context, o *outputs.Output) ([]*standing, e
 		return nil, a.explain(err)
 	}
 	var all []*standing
-	for _, key := range slices.SortedFunc(maps.Keys(logs), func(k, l offsets.Key) int {
-		return cmp.Or(cmp.Compare(k.Topic, l.Topic), cmp.Compare(k.Number, l.Number))
-	}) {
+	for _, key := range slices.SortedFunc(maps.Keys(logs), compareKeys) {
 		log := logs[key]
 		s := &standing{Key: key, log: log, at: sinks.Position{Offset: log.Start}}
 		s.trail.Partition = sinks.Partition{Group: o.GroupID, Topic: key.Topic, TopicID: log.TopicID.String(), Number: key.Number}
@@ -164,6 +162,10 @@ func (s *standing) readHeads(ctx context.Context, o *outputs.Output) error {
 		}
 	}
 	return nil
+}
+
+func compareKeys(k, l offsets.Key) int {
+	return cmp.Or(cmp.Compare(k.Topic, l.Topic), cmp.Compare(k.Number, l.Number))
 }
 
 // stores returns the sinks that write files.

@@ -37,6 +37,8 @@ type PartitionStatus struct {
 	Lag        int64     `json:"lag_records"`
 	LagSeconds float64   `json:"lag_seconds"` // the age of the first record that is not stored
 	LastCommit time.Time `json:"last_commit,omitzero"`
+
+	Trouble *offsets.Trouble `json:"trouble,omitempty"` // the last error of its worker, if no commit has followed
 }
 
 // SourceState is a source's sign of life in a word.
@@ -118,6 +120,7 @@ func (a *Auditor) Status(ctx context.Context) (Status, error) {
 		unread := eachOf(ctx, partitions, func(ctx context.Context, i int, s *standing) error { return rows[i].readStores(ctx, o, s) })
 		problem("sink "+o.Name, unread)
 		problem("sink "+o.Name, a.explain(a.readKafka(ctx, o, partitions, rows)))
+		problem("sink "+o.Name, a.addTroubles(ctx, o, rows))
 		status.Partitions = append(status.Partitions, rows...)
 		if unread == nil {
 			problem("sink "+o.Name, status.addDirectories(ctx, o, rows, sources))

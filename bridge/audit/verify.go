@@ -101,6 +101,9 @@ func (v *verification) run(ctx context.Context) (err error) {
 	if err := v.readOtherTrails(ctx); err != nil {
 		return err
 	}
+	if err := v.checkOtherGroups(ctx); err != nil {
+		return err
+	}
 	if v.Balance != BalanceOff {
 		if err := v.balance(ctx, sources); err != nil {
 			return err

@@ -36,6 +36,7 @@ func (w *worker) commit(ctx context.Context, d *sinks.Delivery, span sinks.Span,
 		return w.cfg.Kafka.Explain(err)
 	}
 	w.lag.commit(span.To)
+	w.trouble.committed()
 	return nil
 }
 

@@ -159,6 +159,7 @@ func (s *session) take(stop, abort context.Context) (status, error) {
 	s.caughtUp = s.at.Offset >= taken.Stable
 	if s.caughtUp && s.open == nil && s.committing == nil {
 		s.recovered()
+		s.trouble.clear(stop)
 	}
 	return s.judge(records, s.at.Offset > before)
 }

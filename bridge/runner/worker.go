@@ -17,6 +17,7 @@ type worker struct {
 	name      string // such as logs-3
 	lag       *lag
 	retry     backoff
+	trouble   troubleReporter
 
 	// behind means that the last claim or transaction failed. The next
 	// transaction then rolls as soon as it has caught up: its records have
@@ -35,7 +36,7 @@ type storedMark struct {
 func (r *Runner) newWorker(p *offsets.Partition) *worker {
 	return &worker{
 		Runner: r, partition: p, name: fmt.Sprintf("%s-%d", p.Topic, p.Number), lag: r.meters.newLag(p.Key),
-		retry: backoff{least: firstBackoff, most: r.cfg.MaxBackoff},
+		retry: backoff{least: firstBackoff, most: r.cfg.MaxBackoff}, trouble: troubleReporter{partition: p},
 	}
 }
 
@@ -63,14 +64,15 @@ func (w *worker) run(stop, abort context.Context) {
 	}
 }
 
-func (w *worker) rollBack(stop context.Context, err error) {
+func (w *worker) rollBack(stop context.Context, cause error) {
 	w.behind = true
 	w.meters.rollbacks.Inc()
-	err = fmt.Errorf("%s will be tried again: %w", w.name, err)
+	err := fmt.Errorf("%s will be tried again: %w", w.name, cause)
 	if errors.Is(err, sinks.ErrFenced) || errors.Is(err, offsets.ErrPositionGone) {
 		w.meters.Log.Info().Msg(err.Error()) // the claim reports it, if anything is wrong
 	} else {
 		w.meters.FailPart(stageDeliver, w.name, err)
+		w.trouble.report(stop, cause)
 	}
 	for left := w.retry.next(); left > 0 && sleep(stop, min(left, time.Second)); left -= time.Second {
 		w.lag.tick()

@@ -50,6 +50,7 @@ func printStatus(w io.Writer, s audit.Status) error {
 				time.Duration(p.LagSeconds)*time.Second, ago(p.LastCommit, s.Time))
 		}
 		fmt.Fprintln(table)
+		printTroubles(table, s)
 	}
 	if len(s.Sources) == 0 {
 		fmt.Fprintln(table, "No source is known.")

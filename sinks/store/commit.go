@@ -106,12 +106,7 @@ func (t *transaction) stage(ctx context.Context, r *receipt.Receipt) error {
 	}
 	slices.Sort(folders)
 	folders = slices.Compact(folders)
-	return eachOf(ctx, len(folders), func(ctx context.Context, i int) error {
-		if err := c.fs.MkdirAll(ctx, folders[i]); err != nil {
-			return err
-		}
-		return ignoreMissing(c.fs.Writable(ctx, folders[i])) // publishing makes a missing one again
-	})
+	return eachOf(ctx, len(folders), func(ctx context.Context, i int) error { return c.prepare(ctx, folders[i]) })
 }
 
 // upload writes one file, and fills in its size and checksum.
