@@ -79,7 +79,6 @@ func (a *Agent) work(stop, abort context.Context, endStop context.CancelFunc, op
 		})
 	}
 	var warning sync.WaitGroup
-	defer warning.Wait()
 	for _, o := range a.outputs {
 		warning.Go(func() { a.warnOfHistory(stop, o, once) })
 	}
@@ -121,6 +120,7 @@ func (a *Agent) work(stop, abort context.Context, endStop context.CancelFunc, op
 	} else {
 		<-stop.Done()
 	}
+	warning.Wait()
 	stopSinks()
 	return errors.Join(append(failures, running.Wait())...)
 }

@@ -27,6 +27,8 @@ type Stamp struct {
 type Commit struct {
 	Mark
 	Stamp
+
+	troubled bool
 }
 
 func parseStamp(metadata string) (Stamp, error) {
@@ -55,7 +57,7 @@ func Committed(ctx context.Context, admin *kadm.Client, group string) (map[Key]C
 			return nil, fmt.Errorf("reading the offset of group %s on %s-%d: %w", group, o.Topic, o.Partition, err)
 		}
 		if o.At >= 0 {
-			commits[Key{o.Topic, o.Partition}] = Commit{Mark{o.At, o.LeaderEpoch}, stamp}
+			commits[Key{o.Topic, o.Partition}] = Commit{Mark{o.At, o.LeaderEpoch}, stamp, parseTrouble(o.Metadata) != nil}
 		}
 	}
 	return commits, nil
@@ -65,6 +67,7 @@ func Committed(ctx context.Context, admin *kadm.Client, group string) (map[Key]C
 func (p *Partition) Committed(ctx context.Context) (Commit, bool, error) {
 	commits, err := Committed(ctx, kadm.NewClient(p.group.client), p.group.cfg.ID)
 	commit, ok := commits[p.Key]
+	p.troubled.CompareAndSwap(false, commit.troubled)
 	return commit, ok, err
 }
 
@@ -101,6 +104,7 @@ func (p *Partition) commit(ctx context.Context, mark Mark, metadata []byte) erro
 	if err != nil {
 		return fmt.Errorf("committing offset %d: %w", mark.Offset, err)
 	}
+	p.troubled.Store(false)
 	return nil
 }
 

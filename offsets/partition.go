@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -31,6 +32,8 @@ type Partition struct {
 	leader  leader
 	located bool // leader is believed to be current
 	next    Mark
+
+	troubled atomic.Bool // see Troubled
 }
 
 // Locate asks Kafka about the partition, and binds Take and Commit to the topic

@@ -30,6 +30,14 @@ type troubledStamp struct {
 	Trouble *Trouble `json:"trouble,omitempty"`
 }
 
+func parseTrouble(metadata string) *Trouble {
+	var s troubledStamp
+	if json.Unmarshal([]byte(metadata), &s) != nil || s.Version != stampVersion {
+		return nil
+	}
+	return s.Trouble
+}
+
 // encode shortens the cause until the metadata fits.
 func (s troubledStamp) encode() ([]byte, error) {
 	for {
@@ -62,8 +70,14 @@ func (p *Partition) SetTrouble(ctx context.Context, trouble *Trouble) error {
 	if err != nil {
 		return err
 	}
-	return p.commit(ctx, commit.Mark, metadata)
+	if err = p.commit(ctx, commit.Mark, metadata); trouble != nil {
+		p.troubled.Store(true) // after an error too, since the commit may have been made
+	}
+	return err
 }
+
+// Troubled reports whether the group's offset may hold a trouble, this worker's or an earlier one's.
+func (p *Partition) Troubled() bool { return p.troubled.Load() }
 
 // Troubles returns what a group's workers have reported and not yet got past.
 func Troubles(ctx context.Context, admin *kadm.Client, group string) (map[Key]Trouble, error) {
@@ -75,9 +89,8 @@ func Troubles(ctx context.Context, admin *kadm.Client, group string) (map[Key]Tr
 	}
 	troubles := map[Key]Trouble{}
 	fetched.Each(func(o kadm.OffsetResponse) {
-		var s troubledStamp
-		if json.Unmarshal([]byte(o.Metadata), &s) == nil && s.Version == stampVersion && s.Trouble != nil {
-			troubles[Key{o.Topic, o.Partition}] = *s.Trouble
+		if trouble := parseTrouble(o.Metadata); trouble != nil {
+			troubles[Key{o.Topic, o.Partition}] = *trouble
 		}
 	})
 	return troubles, nil

@@ -36,7 +36,6 @@ func (w *worker) commit(ctx context.Context, d *sinks.Delivery, span sinks.Span,
 		return w.cfg.Kafka.Explain(err)
 	}
 	w.lag.commit(span.To)
-	w.trouble.committed()
 	return nil
 }
 

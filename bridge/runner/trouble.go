@@ -18,12 +18,12 @@ const (
 // The log has the same error, so a report that fails is left out.
 type troubleReporter struct {
 	partition  *offsets.Partition
-	reportedAt time.Time // zero while nothing is reported
+	reportedAt time.Time
 }
 
 // report must not run beside a commit.
 func (r *troubleReporter) report(ctx context.Context, err error) {
-	if time.Since(r.reportedAt) < troubleInterval {
+	if r.partition.Troubled() && time.Since(r.reportedAt) < troubleInterval {
 		return
 	}
 	r.reportedAt = time.Now()
@@ -34,13 +34,9 @@ func (r *troubleReporter) report(ctx context.Context, err error) {
 	r.set(ctx, trouble)
 }
 
-// committed notes that a commit has cleared any report.
-func (r *troubleReporter) committed() { r.reportedAt = time.Time{} }
-
 // clear withdraws a report that no commit has cleared. It must not run beside a commit.
 func (r *troubleReporter) clear(ctx context.Context) {
-	if !r.reportedAt.IsZero() {
-		r.reportedAt = time.Time{}
+	if r.partition.Troubled() {
 		r.set(ctx, nil)
 	}
 }

@@ -113,3 +113,16 @@ func TestCheckProbesTheDirectoryThatNewRecordsGoTo(t *testing.T) {
 	}
 	says(t, f.sink, "check", 1, "where new records go, cannot be written", "permission denied for writer")
 }
+
+func TestTheNextWorkerWithdrawsATroubleThoughItHasNothingToCommit(t *testing.T) {
+	t.Parallel()
+	f := newFlow(t, 1)
+	f.produce(0, 10)
+	f.drain()
+	stuck := func() bool { return strings.Contains(harness.MustRun(t, f.sink, "status").Stdout, "STUCK") }
+	refused := harness.StartSluice(t, f.sink.With(env{"SLUICE_SINK_LAKE_USER": "stranger"}))
+	harness.Until(t, "status gives the cause", stuck)
+	refused.Terminate(t)
+	harness.StartSluice(t, f.sink)
+	harness.Until(t, "the cause is withdrawn", func() bool { return !stuck() })
+}
