@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"os"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 
 // farewellTimeout bounds the wait for a source's last record, which no event depends on.
 const farewellTimeout = 2 * time.Second
+
+// longestMessage bounds a discrepancy's message, in characters, since every commit writes it again.
+const longestMessage = 600
 
 // Progress is how a source stands at one moment.
 type Progress struct {
@@ -29,6 +33,16 @@ func Identity(rt Runtime, c *Common) positions.Source {
 		Owner: positions.Owner{Agent: rt.AgentID, Name: rt.Name},
 		Type:  rt.Metrics.Type, Topics: c.Topics(), Host: host, Instance: rand.Text(),
 	}
+}
+
+// Discrepancies adds what this process has found to what earlier ones did, for the source's own record.
+func Discrepancies(rt Runtime, earlier map[string]positions.Discrepancy) map[string]positions.Discrepancy {
+	all := map[string]positions.Discrepancy{}
+	maps.Copy(all, earlier)
+	for kind, d := range rt.Metrics.Discrepancies() {
+		all[kind] = positions.Discrepancy{Count: earlier[kind].Count + d.Count, Last: d.Last, Message: fmt.Sprintf("%.*s", longestMessage, d.Message)}
+	}
+	return all
 }
 
 // EnsurePositions creates the positions topic if it is missing.
@@ -55,6 +69,7 @@ func Announce(done, abort context.Context, rt Runtime, c *Common, standing func(
 		p := standing()
 		a.record.Seen, a.record.Totals, a.record.Produced = time.Now().UTC(), p.Totals, p.Produced
 		a.record.Backlog, a.record.Watermark = p.Backlog, p.Watermark.UTC()
+		a.record.Discrepancies = Discrepancies(rt, nil)
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		return a.write(ctx)

@@ -6,6 +6,8 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -56,6 +58,7 @@ func printStatus(w io.Writer, s audit.Status) error {
 		fmt.Fprintln(table, "No source is known.")
 	} else {
 		printSources(table, s.Sources, s.Time)
+		printSourceDiscrepancies(table, s.Sources, s.Time)
 	}
 	if len(s.Directories) > 0 {
 		fmt.Fprintln(table, "\nSINK\tDIRECTORY WITHOUT A MARKER\tRECORDS\tWAITS FOR")
@@ -75,6 +78,18 @@ func printSources(table io.Writer, sources []audit.SourceStatus, now time.Time) 
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", printable(s.Label()), printable(s.Type), printable(strings.Join(s.Topics, ",")),
 			s.State, humanize.IBytes(uint64(max(s.Backlog, 0))), watermark, ago(s.Seen, now))
+	}
+}
+
+func printSourceDiscrepancies(table io.Writer, sources []audit.SourceStatus, now time.Time) {
+	heading := "\nSOURCE\tDISCREPANCY\tCOUNT\tLAST\tMESSAGE\n"
+	for _, s := range sources {
+		for _, kind := range slices.Sorted(maps.Keys(s.Discrepancies)) {
+			d := s.Discrepancies[kind]
+			fmt.Fprintf(table, "%s%s\t%s\t%d\t%s\t%s\n", heading, printable(s.Label()), printable(kind), d.Count, ago(d.Last, now),
+				printable(strings.Join(strings.Fields(d.Message), " ")))
+			heading = ""
+		}
 	}
 }
 

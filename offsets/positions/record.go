@@ -76,6 +76,15 @@ type Source struct {
 	// Exact says that Totals and Produced are committed with the events and outlive restarts.
 	// Otherwise they count from the start of this Instance.
 	Exact bool `json:"exact,omitempty"`
+	// Discrepancies are by kind. Like Totals, they outlive restarts only where Exact is set.
+	Discrepancies map[string]Discrepancy `json:"discrepancies,omitempty"`
+}
+
+// Discrepancy counts the times that a source found a position, a file or a topic other than it left it.
+type Discrepancy struct {
+	Count   int64     `json:"count"`
+	Last    time.Time `json:"last"`
+	Message string    `json:"message"` // of the last one
 }
 
 type versioned struct {

@@ -44,6 +44,8 @@ type producer struct {
 
 	fenced   bool   // we have taken the transactional id at least once
 	previous string // the instance that we took it from
+
+	earlier map[string]positions.Discrepancy // found before this process began
 }
 
 func newProducer(o Options) *producer {
@@ -137,6 +139,9 @@ func (p *producer) connect(ctx context.Context, client *kgo.Client) (positions.S
 	state, err := p.load(ctx)
 	if err == nil && state.Source != nil {
 		p.previous = state.Source.Instance
+		if !p.fenced && state.Source.Exact {
+			p.earlier = state.Source.Discrepancies
+		}
 	}
 	p.fenced = p.fenced || err == nil
 	return state, err

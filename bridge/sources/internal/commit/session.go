@@ -159,6 +159,7 @@ func (s *session) commit(ctx context.Context, t *transaction) error {
 	own.Since, own.Seen, own.Stopped = t.progress.Since.UTC(), time.Now().UTC(), t.last
 	own.Backlog, own.Watermark = t.progress.Backlog, t.progress.Watermark.UTC()
 	own.Totals, own.Produced, own.Exact = s.totals, s.produced, true
+	own.Discrepancies = sources.Discrepancies(p.Runtime, p.earlier)
 	s.client.Produce(ctx, place.SourceRecord(own), s.check)
 	if err := s.client.Flush(ctx); err != nil {
 		return fmt.Errorf("events were not acknowledged within %s, and will be read again: %w", transactionTimeout, err)
