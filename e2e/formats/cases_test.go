@@ -3,6 +3,7 @@ package formats_test
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"path/filepath"
@@ -27,10 +28,15 @@ func expectDead(t *testing.T, hdfs *harness.HDFS, root string, records []*kgo.Re
 	t.Helper()
 	reasons = maps.Clone(reasons)
 	client := hdfs.Client(t)
-	files, err := client.ReadDir(root + "/_dead")
-	harness.Must(t, err)
+	var files []string
+	harness.Must(t, client.Walk(root+"/_dead", func(file string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			files = append(files, file)
+		}
+		return err
+	}))
 	for _, file := range files {
-		text, err := client.ReadFile(root + "/_dead/" + file.Name())
+		text, err := client.ReadFile(file)
 		harness.Must(t, err)
 		for line := range strings.Lines(string(text)) {
 			var d deadLetter
