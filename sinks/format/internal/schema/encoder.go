@@ -38,6 +38,9 @@ type state struct {
 	members       [][]byte // a stack: the JSON of each field of each open record
 	keys          [][2]int // a stack: where in out the keys of each open map are
 	values        int
+
+	// An object may look both like a union's wrapper and like the union's value.
+	sawAmbiguous, unwrapAmbiguous bool
 }
 
 // Append adds a body's row to rows. After an error they come back unchanged.
@@ -49,12 +52,10 @@ func (e *Encoder) Append(rows, body []byte) ([]byte, error) {
 		if s == nil {
 			s = &state{ignoreUnknown: e.ignoreUnknown}
 		}
-		s.out, s.members, s.keys, s.values = rows, s.members[:0], s.keys[:0], 0
-		if err = s.value(e.root, body); err == nil {
-			rows = s.out
+		rows, err = s.row(rows, e.root, body, false)
+		if err != nil && s.sawAmbiguous {
+			rows, err = s.row(rows, e.root, body, true)
 		}
-		s.out = nil
-		clear(s.members)
 		e.states.Put(s)
 	}
 	if err == nil {
@@ -66,6 +67,19 @@ func (e *Encoder) Append(rows, body []byte) ([]byte, error) {
 	return rows, fmt.Errorf("the body %w", err)
 }
 
+// row adds a body's row to rows, and keeps no reference to either.
+func (s *state) row(rows []byte, root *Type, body []byte, unwrapAmbiguous bool) ([]byte, error) {
+	s.out, s.members, s.keys, s.values = rows, s.members[:0], s.keys[:0], 0
+	s.sawAmbiguous, s.unwrapAmbiguous = false, unwrapAmbiguous
+	err := s.value(root, body)
+	if err == nil {
+		rows = s.out
+	}
+	s.out = nil
+	clear(s.members)
+	return rows, err
+}
+
 func (s *state) count(values int) error {
 	if s.values += values; s.values > maxValues {
 		return errTooMany
@@ -75,12 +89,8 @@ func (s *state) count(values int) error {
 
 func (s *state) value(t *Type, json []byte) error {
 	switch {
-	case t.Kind == Nullable && json[0] == 'n':
-		s.out = AppendLong(s.out, t.NullBranch)
-		return s.count(t.Columns)
 	case t.Kind == Nullable:
-		s.out = AppendLong(s.out, 1-t.NullBranch)
-		return s.value(t.Element, json)
+		return s.union(t, json)
 	case json[0] == '{' && t.Kind == Record:
 		return s.record(t, json[1:])
 	case json[0] == '{' && t.Kind == Map:

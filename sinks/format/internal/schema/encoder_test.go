@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/big"
 	"reflect"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -19,7 +22,10 @@ func oneField(typ string) string {
 
 func logical(typ, name string) string { return `{"type":"` + typ + `","logicalType":"` + name + `"}` }
 
+func orNull(typ string) string { return `["null",` + typ + `]` }
+
 const (
+	city   = `{"type":"record","name":"city","fields":[{"name":"city","type":"string"}]}`
 	price  = `{"type":"bytes","logicalType":"decimal","precision":6,"scale":2}`
 	point  = `{"type":"record","name":"P","fields":[{"name":"x","type":"int","aliases":["X"]},{"name":"y","type":"int","default":7},{"name":"z","type":["int","null"]}]}`
 	levels = `{"type":"enum","name":"E","symbols":["INFO","WARN"]}`
@@ -63,6 +69,26 @@ func TestValuesThatFit(t *testing.T) {
 		{`{"type":"array","items":` + point + `}`, `[{"x":1,"z":2},{"x":2}]`, "", `[{"x":1,"y":7,"z":{"int":2}},{"x":2,"y":7,"z":null}]`},
 		{`{"type":"map","values":{"type":"array","items":"string"}}`, `{"]":["}",""]}`, "", `{"]":["}",""]}`},
 		{counts, `{}`, "", `{}`},
+
+		{`"double"`, `"0.304"`, "", `0.304`},
+		{`"float"`, `"-1.5E+3"`, "", `-1500`},
+		{orNull(`"double"`), `{"double":"0.304"}`, "", `{"double":0.304}`},
+		{orNull(`"string"`), `{ "string" : "x" }`, "", `{"string":"x"}`},
+		{`["long","null"]`, `{"long":7}`, "", `{"long":7}`},
+		{orNull(`"boolean"`), `{"null":null}`, "", `null`},
+		{orNull(levels), `{"E":"WARN"}`, "", `{"E":"WARN"}`},
+		{orNull(price), `{"bytes":1.28}`, orNull(`"bytes"`), `{"bytes":"\u0000\u0080"}`},
+		{orNull(logical("long", "timestamp-millis")), `{"long":5}`, orNull(`"long"`), `{"long":5}`},
+		{orNull(logical("int", "date")), `{"int.date":5}`, orNull(`"int"`), `{"int":5}`},
+		{orNull(point), `{"com.example.P":{"x":1,"z":{"int":3}}}`, "", `{"P":{"x":1,"y":7,"z":{"int":3}}}`},
+		{orNull(`{"type":"array","items":["null","int"]}`), `{"array":[{"int":1},null,2]}`, "", `{"array":[{"int":1},null,{"int":2}]}`},
+		{orNull(counts), `{"map":{"a":1}}`, "", `{"map":{"a":1}}`},
+		{orNull(counts), `{"map":1}`, "", `{"map":{"map":1}}`},
+		{orNull(counts), `{"null":1}`, "", `{"map":{"null":1}}`},
+		{orNull(`{"type":"map","values":` + counts + `}`), `{"map":{"a":1}}`, "", `{"map":{"map":{"a":1}}}`},
+		{orNull(`{"type":"map","values":` + counts + `}`), `{"map":{"a":{"b":1}}}`, "", `{"map":{"a":{"b":1}}}`},
+		{orNull(city), `{"city":"Oslo"}`, "", `{"city":{"city":"Oslo"}}`},
+		{orNull(city), `{"city":{"city":"Oslo"}}`, "", `{"city":{"city":"Oslo"}}`},
 	} {
 		if c.plain == "" {
 			c.plain = c.typ
@@ -109,6 +135,17 @@ func TestBodiesThatDoNotFit(t *testing.T) {
 		{`"long"`, `{"v":1e999999}`, "64 bits"},
 		{`"long"`, `{"v":""}`, "64 bits"},
 		{`"float"`, `{"v":1e39}`, "needs a float"},
+		{`"double"`, `{"v":"NaN"}`, "needs a double"},
+		{`"double"`, `{"v":"0x1p-2"}`, "needs a double"},
+		{`"double"`, `{"v":"-"}`, "needs a double"},
+		{`"double"`, `{"v":"0,304"}`, "needs a double"},
+		{`"double"`, `{"v":true}`, "needs a double"},
+		{`"string"`, `{"v":{"string":"x"}}`, "needs a string"},
+		{orNull(`"string"`), `{"v":{"int":1}}`, "needs a string"},
+		{orNull(`"string"`), `{"v":{"string":null}}`, "needs a string"},
+		{orNull(`"string"`), `{"v":{"string":"x","more":1}}`, "needs a string"},
+		{orNull(`"bytes"`), `{"v":{"bytes":"abcd"}}`, "without the wrapper"},
+		{orNull(price), `{"v":{"bytes":"12"}}`, "without the wrapper"},
 		{`"string"`, `{"v":12}`, "needs a string"},
 		{`"string"`, `{"v":"\ud83dx"}`, "surrogate"},
 		{`"boolean"`, `{"v":"true"}`, "needs a boolean"},
@@ -135,6 +172,14 @@ func TestUnknownFieldsCanBeIgnored(t *testing.T) {
 	got, err := encoder(t, oneField(`"int"`), true).Append(nil, []byte(`{"u":{"v":["}\"",2]},"v":1,"w":null}`))
 	if err != nil || !bytes.Equal(got, []byte{2}) {
 		t.Errorf("got %x, %v", got, err)
+	}
+}
+
+func TestAWrapperIsNotDroppedAsAnUnknownField(t *testing.T) {
+	const optional = `{"type":"record","name":"O","fields":[{"name":"n","type":["null","int"]}]}`
+	got, err := encoder(t, oneField(orNull(optional)), true).Append(nil, []byte(`{"v":{"O":{"n":{"int":3}}}}`))
+	if want := []byte{2, 2, 6}; err != nil || !bytes.Equal(got, want) {
+		t.Errorf("got %x, %v; want %x", got, err, want)
 	}
 }
 
@@ -192,6 +237,7 @@ func FuzzBodies(f *testing.F) {
 	e, others, judge := encoder(f, text, true), encoder(f, rest, false), avro.MustParse(text)
 	f.Add([]byte(`{"s":"a\"\u00e9\ud83d\ude00\\","x":[{"y":"]"}],"m":{"k":[1.5,null],"":[]}}`))
 	f.Add([]byte(`{"s":-12.5e1,"m":{"k":"2024-03-05T07:08:09.1+01:00"}}`))
+	f.Add([]byte(`{"s":{"string":"x"},"m":{"map":{"map":[{"double":"0.5"},{"null":null}]}}}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		if row, err := others.Append(nil, body); err == nil && len(row) == 0 {
 			t.Fatal("an empty row")
@@ -210,9 +256,28 @@ func FuzzBodies(f *testing.F) {
 		}
 		for name, value := range got {
 			var want any
-			if _ = json.Unmarshal(members[name], &want); !reflect.DeepEqual(value, want) {
+			if _ = json.Unmarshal(members[name], &want); !means(want, value) {
 				t.Fatalf("%q: %s is %#v, want %#v", body, name, value, want)
 			}
 		}
 	})
+}
+
+// means reports whether decoded JSON stands for a stored value, given wrappers and numbers in quotes.
+func means(sent, stored any) bool {
+	switch sent := sent.(type) {
+	case map[string]any:
+		if entries, ok := stored.(map[string]any); ok && maps.EqualFunc(sent, entries, means) {
+			return true
+		}
+		return len(sent) == 1 && means(slices.Collect(maps.Values(sent))[0], stored)
+	case []any:
+		items, ok := stored.([]any)
+		return ok && slices.EqualFunc(sent, items, means)
+	case string:
+		if number, err := strconv.ParseFloat(sent, 64); err == nil && stored == number {
+			return true
+		}
+	}
+	return reflect.DeepEqual(sent, stored)
 }

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"encoding/binary"
@@ -13,7 +14,7 @@ import (
 
 func (s *state) scalar(t *Type, json []byte) error {
 	text, fits := json, false
-	isString, isNumber := json[0] == '"', json[0] == '-' || json[0] >= '0' && json[0] <= '9'
+	isString := json[0] == '"'
 	if isString {
 		var err error
 		if text, err = unquote(&s.text, json); err != nil {
@@ -38,10 +39,10 @@ func (s *state) scalar(t *Type, json []byte) error {
 		s.out, fits = AppendLong(s.out, n), fits && t.holds(n)
 	case Float:
 		f, err := strconv.ParseFloat(borrow(text), 32)
-		s.out, fits = binary.LittleEndian.AppendUint32(s.out, math.Float32bits(float32(f))), isNumber && err == nil
+		s.out, fits = binary.LittleEndian.AppendUint32(s.out, math.Float32bits(float32(f))), err == nil && (!isString || isDecimal(text))
 	case Double:
 		f, err := strconv.ParseFloat(borrow(text), 64)
-		s.out, fits = binary.LittleEndian.AppendUint64(s.out, math.Float64bits(f)), isNumber && err == nil
+		s.out, fits = binary.LittleEndian.AppendUint64(s.out, math.Float64bits(f)), err == nil && (!isString || isDecimal(text))
 	case String:
 		s.out, fits = AppendBytes(s.out, text), isString
 	case Enum:
@@ -63,6 +64,9 @@ func (s *state) scalar(t *Type, json []byte) error {
 	}
 	return nil
 }
+
+// isDecimal leaves out what else strconv reads as a float: NaN, infinities, hexadecimal and underscores.
+func isDecimal(text []byte) bool { return len(bytes.Trim(text, "0123456789+-.eE")) == 0 }
 
 func (t *Type) holds(n int64) bool {
 	switch t.Logical {

@@ -5,6 +5,7 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/twmb/avro"
 )
@@ -48,6 +49,7 @@ type Type struct {
 	Size             int      // of a fixed
 	Precision, Scale int      // of a decimal
 
+	name  string         // of a record, an enum or a fixed, without its namespace
 	index map[string]int // of fields, their aliases, or symbols
 }
 
@@ -76,6 +78,7 @@ func convert(n *avro.SchemaNode, depth int) (t *Type, err error) {
 		return nil, fmt.Errorf("is nested over %d levels deep; flatten it", maxDepth)
 	}
 	t = &Type{Kind: Kind(n.Type), Logical: n.LogicalType, Columns: 1, Size: n.Size, Precision: n.Precision, Scale: n.Scale}
+	t.name = n.Name[strings.LastIndexByte(n.Name, '.')+1:]
 	if !t.hasKnownLogical() {
 		t.Logical = "" // Avro says to use the underlying type
 	}
