@@ -10,11 +10,12 @@ import (
 
 // Format is the settings that say what is inside a sink's files.
 type Format struct {
-	FormatName    string `env:"FORMAT" default:"text" oneof:"text,json,sequence,avro,parquet" desc:"The kind of data file."`
-	Codec         string `env:"CODEC" default:"none" oneof:"none,gzip,deflate,zstd,snappy,lz4" desc:"The compression of data files. Avro has no lz4."`
-	Schema        string `env:"SCHEMA" desc:"A file that holds an Avro schema. With it, avro and parquet store JSON bodies as typed columns, and a body that does not fit is a dead letter."`
-	UnknownFields string `env:"UNKNOWN_FIELDS" default:"dead_letter" oneof:"dead_letter,ignore" desc:"What to do with a body that has a field which SCHEMA lacks. With ignore, that field is not stored."`
-	SequenceValue string `env:"SEQUENCE_VALUE" default:"writable" oneof:"writable,text" desc:"The class of a sequence file's values: BytesWritable or Text, as with Flume's writeFormat."`
+	FormatName        string `env:"FORMAT" default:"text" oneof:"text,json,sequence,avro,parquet" desc:"The kind of data file."`
+	Codec             string `env:"CODEC" default:"none" oneof:"none,gzip,deflate,zstd,snappy,lz4" desc:"The compression of data files. Avro has no lz4."`
+	Schema            string `env:"SCHEMA" desc:"A file that holds an Avro schema. With it, avro and parquet store JSON bodies as typed columns, and a body that does not fit is a dead letter."`
+	UnknownFields     string `env:"UNKNOWN_FIELDS" default:"dead_letter" oneof:"dead_letter,ignore" desc:"What to do with a body that has a field which SCHEMA lacks. With ignore, that field is not stored."`
+	ParquetTimestamps string `env:"PARQUET_TIMESTAMPS" default:"int64" oneof:"int64,int96" desc:"How parquet stores timestamps. Hive 2 and 3 read only int96, and Spark needs it for nanoseconds. With int96, times of day are plain numbers, as Spark needs."`
+	SequenceValue     string `env:"SEQUENCE_VALUE" default:"writable" oneof:"writable,text" desc:"The class of a sequence file's values: BytesWritable or Text, as with Flume's writeFormat."`
 }
 
 // build returns nil after reporting a problem. Memory is the bytes that the
@@ -26,6 +27,9 @@ func (f *Format) build(s *config.Scope, memory int64) format.Format {
 	if f.SequenceValue == "text" && f.FormatName != "sequence" {
 		s.Warn("SEQUENCE_VALUE", "has no effect unless "+s.Key("FORMAT")+" is sequence")
 	}
+	if f.ParquetTimestamps == "int96" && f.FormatName != "parquet" {
+		s.Warn("PARQUET_TIMESTAMPS", "has no effect unless "+s.Key("FORMAT")+" is parquet")
+	}
 	schema, err := f.readSchema()
 	if err != nil {
 		s.Problem("SCHEMA", err.Error())
@@ -36,7 +40,7 @@ func (f *Format) build(s *config.Scope, memory int64) format.Format {
 	}
 	built, err := format.New(format.Options{
 		Name: f.FormatName, Codec: f.Codec, Schema: schema, IgnoreUnknown: f.UnknownFields == "ignore",
-		TextValues: f.SequenceValue == "text", Memory: memory,
+		TextValues: f.SequenceValue == "text", Int96: f.ParquetTimestamps == "int96", Memory: memory,
 	})
 	if wrong, ok := errors.AsType[*format.OptionError](err); ok {
 		s.Problem(map[string]string{"Name": "FORMAT", "Codec": "CODEC", "Schema": "SCHEMA"}[wrong.Field], wrong.Error())

@@ -21,20 +21,28 @@ const memoryLimit = 128 << 20
 // catchUp drains a topic, and requires the process to stay within its limits meanwhile.
 func catchUp(t *testing.T, env harness.Env, patience time.Duration) {
 	t.Helper()
+	if peak, open := drain(t, env, memoryLimit, patience); peak > memoryLimit*3/2 || open >= 1024 {
+		t.Errorf("%d MiB resident under a limit of %d MiB, and %d open files", peak>>20, memoryLimit>>20, open)
+	}
+}
+
+// drain runs sluice once under a memory limit, and returns the most resident bytes and open files that it had.
+func drain(t *testing.T, env harness.Env, limit int, patience time.Duration) (peak, open int) {
+	t.Helper()
 	if _, err := os.Stat("/proc/self/status"); err != nil {
 		harness.Skip(t, "memory and open files are read from Linux's /proc: %v", err)
 	}
-	sluice := harness.StartSluice(t, env.With(harness.Env{"SLUICE_MEMORY_LIMIT": strconv.Itoa(memoryLimit)}), "run", "--once")
+	sluice := harness.StartSluice(t, env.With(harness.Env{"SLUICE_MEMORY_LIMIT": strconv.Itoa(limit)}), "run", "--once")
 	proc, start := fmt.Sprintf("/proc/%d/", sluice.Pid()), time.Now()
-	var peakKiB, open int
+	var peakKiB int
 	for ; sluice.Running(); time.Sleep(10 * time.Millisecond) {
 		if time.Since(start) > patience {
 			t.Fatalf("sluice has not caught up after %s", patience)
 		}
 		// Both fail once the process has ended, and the earlier readings stand.
 		status, _ := os.ReadFile(proc + "status")
-		_, peak, _ := strings.Cut(string(status), "VmHWM:")
-		_, _ = fmt.Sscan(peak, &peakKiB)
+		_, highWater, _ := strings.Cut(string(status), "VmHWM:")
+		_, _ = fmt.Sscan(highWater, &peakKiB)
 		files, _ := os.ReadDir(proc + "fd")
 		open = max(open, len(files))
 	}
@@ -42,9 +50,10 @@ func catchUp(t *testing.T, env harness.Env, patience time.Duration) {
 	if code := sluice.ExitCode(t); code != 0 {
 		t.Fatalf("sluice exited %d", code)
 	}
-	if peakKiB == 0 || peakKiB<<10 > memoryLimit*3/2 || open >= 1024 {
-		t.Errorf("%d MiB resident under a limit of %d MiB, and %d open files", peakKiB>>10, memoryLimit>>20, open)
+	if peakKiB == 0 {
+		t.Fatal("the resident memory was never read")
 	}
+	return peakKiB << 10, open
 }
 
 // produceLarge sends a backlog in pieces, and requires it to be more than sluice may hold.

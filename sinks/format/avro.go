@@ -64,6 +64,7 @@ func (f *avroFile) Pack(buf *[]byte, rows []byte, count int) (block []byte, stor
 	if count == 0 {
 		return nil, 0, nil
 	}
+	buf = bufferFor(buf, rows)
 	block = schema.AppendLong((*buf)[:0], int64(count))
 	if start := len(block); f.codec == nil {
 		block = schema.AppendBytes(block, rows)

@@ -26,17 +26,28 @@ type estimator struct {
 }
 
 // estimate is shown every block, and returns its stored size.
-func (e *estimator) estimate(table columns.Table, rows []byte, spilled int) (int, error) {
+func (e *estimator) estimate(table *columns.Table, rows []byte, spilled int) (int, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	var ratio float64
 	if e.skip > 0 {
 		e.skip -= len(rows)
+	} else if len(rows) > largeBlock {
+		// A trial would take several copies. A large record is mostly one value, so the codec tells enough.
+		sample := rows[(len(rows)-trialSize)/2:][:trialSize]
+		compressed, err := table.Codec().Encode(nil, sample)
+		if err != nil {
+			return 0, err
+		}
+		ratio = float64(len(compressed)) / float64(len(spill(nil, sample)))
 	} else if e.rows, e.spilled = append(e.rows, rows...), e.spilled+spilled; len(e.rows) >= trialSize {
 		stored, err := table.Measure(e.rows)
 		if err != nil {
 			return 0, err
 		}
-		ratio := float64(stored) / float64(e.spilled)
+		ratio = float64(stored) / float64(e.spilled)
+	}
+	if ratio > 0 {
 		e.ratio = (3*cmp.Or(e.ratio, ratio) + ratio) / 4
 		e.skip, e.rows, e.spilled = trialEvery, nil, 0
 	}

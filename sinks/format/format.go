@@ -16,6 +16,20 @@ import (
 // smaller under memory pressure, and larger by up to one record.
 const BlockSize = 256 << 10
 
+// largeBlock is the size of rows past which a block is known to hold a large
+// record. It is far more than the memory limit allows for, so no needless copy
+// of it is made, and no buffer of its size is kept for the next block.
+const largeBlock = 2 * BlockSize
+
+// bufferFor returns where to build the block for some rows: in buf, unless they are large.
+func bufferFor(buf *[]byte, rows []byte) *[]byte {
+	if len(rows) <= largeBlock {
+		return buf
+	}
+	own := make([]byte, 0, len(rows)+len(rows)/64) // enough for rows that do not compress
+	return &own
+}
+
 // Format is one kind of data file with its codec. It is safe for concurrent use.
 type Format interface {
 	// Extension is the end of a file's name, with its leading dot.
@@ -33,7 +47,7 @@ type Format interface {
 type File interface {
 	// Pack turns count rows into a block, and says how many bytes they will
 	// take in the stored file (an estimate, where Assemble encodes them anew).
-	// The block is either built in buf, which Pack may grow, or is rows itself.
+	// The block may be built in buf, which Pack may grow, or be rows itself.
 	Pack(buf *[]byte, rows []byte, count int) (block []byte, stored int, err error)
 
 	// Assemble writes the whole file, given its blocks end to end. It may be

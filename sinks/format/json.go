@@ -3,6 +3,7 @@ package format
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 	"unsafe"
@@ -63,6 +64,9 @@ func appendJSONBytes(b, value []byte) []byte {
 // appendJSONText adds UTF-8 to the inside of a JSON string.
 func appendJSONText(b, text []byte) []byte {
 	const hex = "0123456789abcdef"
+	if len(text) > largeBlock { // growing escape by escape would leave several copies behind
+		b = slices.Grow(b, escapedLength(text)+len("\"}\n"))
+	}
 	for {
 		n := plainLength(text)
 		if b = append(b, text[:n]...); n == len(text) {
@@ -82,6 +86,20 @@ func appendJSONText(b, text []byte) []byte {
 		}
 		text = text[n+1:]
 	}
+}
+
+// escapedLength is the number of bytes that appendJSONText adds.
+func escapedLength(text []byte) int {
+	n := len(text)
+	for _, c := range text {
+		switch {
+		case c == '"', c == '\\', c == '\n', c == '\r', c == '\t':
+			n++
+		case c < ' ':
+			n += len(`u0000`)
+		}
+	}
+	return n
 }
 
 // plainLength counts the bytes before the first that needs an escape, eight at a time.

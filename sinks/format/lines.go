@@ -22,6 +22,7 @@ func (l *lines) Pack(buf *[]byte, rows []byte, _ int) (block []byte, stored int,
 	if l.codec.codec == nil {
 		return rows, len(rows), nil
 	}
+	buf = bufferFor(buf, rows)
 	*buf, err = l.codec.compress((*buf)[:0], rows)
 	return *buf, len(*buf), err
 }

@@ -26,6 +26,10 @@ type Options struct {
 	// TextValues gives a sequence file values of Hadoop's class Text, and not BytesWritable.
 	TextValues bool
 
+	// Int96 makes parquet store timestamps as INT96 and times of day as plain
+	// numbers, which Hive before version 4 and Spark need.
+	Int96 bool
+
 	// Memory is the bytes that all running Assemble calls may hold together;
 	// further calls wait. One call always runs, in the least that it needs.
 	Memory int64
@@ -80,5 +84,5 @@ func newTyped(o Options) (Format, error) {
 	if o.Name == "avro" {
 		return newAvro(text, rows, o.Codec), nil
 	}
-	return newParquet(root, rows, o.Codec, o.Memory), nil
+	return newParquet(root, rows, o), nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/semaphore"
 
 	"sluice/sinks/format/internal/columns"
@@ -15,13 +16,17 @@ import (
 const (
 	minRowGroup = 1 << 20
 	maxRowGroup = 128 << 20 // one HDFS block
+
+	// largeCopies is how often a large record is in memory while it is encoded: as
+	// a row, in its column, as a page before and after compression, and in its row group.
+	largeCopies = 5
 )
 
 // parquetFormat spills rows, and turns them into columns only in Assemble. So
 // an open file holds no memory, and row groups are large however many are open.
 type parquetFormat struct {
-	appender
-	table     columns.Table
+	rows      appender
+	table     *columns.Table
 	extension string
 
 	budget   int64
@@ -30,10 +35,10 @@ type parquetFormat struct {
 	sizes    estimator
 }
 
-func newParquet(root *schema.Type, rows appender, codecName string, memory int64) *parquetFormat {
-	p := &parquetFormat{appender: rows}
+func newParquet(root *schema.Type, rows appender, o Options) *parquetFormat {
+	p := &parquetFormat{rows: rows}
 	var kind compress.Codec = &parquet.Uncompressed
-	switch codecName {
+	switch o.Codec {
 	case "gzip", "deflate": // the same compression; Parquet has it only in gzip's wrapper
 		kind, p.extension = pageCodec{&parquet.Gzip, newCodec(newGzip)}, ".gz"
 	case "snappy":
@@ -43,8 +48,8 @@ func newParquet(root *schema.Type, rows appender, codecName string, memory int64
 	case "lz4":
 		kind, p.extension = pageCodec{&parquet.Lz4Raw, newCodec(newLZ4)}, ".lz4raw"
 	}
-	p.table = columns.Table{Root: root, Codec: kind}
-	p.budget = max(memory, p.table.Overhead()+minRowGroup)
+	p.table = columns.NewTable(root, kind, o.Int96)
+	p.budget = max(o.Memory, p.table.Overhead()+minRowGroup)
 	p.memory = semaphore.NewWeighted(p.budget)
 	// Half, so that one large file is encoded while another is sent.
 	p.rowGroup = min(max(p.budget/2-p.table.Overhead(), minRowGroup), maxRowGroup)
@@ -61,17 +66,25 @@ func (c pageCodec) Encode(dst, src []byte) ([]byte, error) { return c.pool.compr
 
 func (p *parquetFormat) Extension() string { return p.extension + ".parquet" }
 
+func (p *parquetFormat) Append(rows []byte, r *kgo.Record) ([]byte, error) {
+	start := len(rows)
+	rows, err := p.rows(rows, r)
+	p.table.Observe(rows[start:])
+	return rows, err
+}
+
 func (p *parquetFormat) NewFile() File { return &parquetFile{parquetFormat: p} }
 
 type parquetFile struct {
 	*parquetFormat
 	raw, spilled int64 // bytes of rows, and of their blocks
-	largest      int   // of its blocks
+	largest      int   // of its blocks, in bytes of rows
 }
 
 func (f *parquetFile) Pack(buf *[]byte, rows []byte, _ int) (block []byte, stored int, err error) {
+	buf = bufferFor(buf, rows)
 	*buf = spill(*buf, rows)
-	f.raw, f.spilled, f.largest = f.raw+int64(len(rows)), f.spilled+int64(len(*buf)), max(f.largest, len(*buf))
+	f.raw, f.spilled, f.largest = f.raw+int64(len(rows)), f.spilled+int64(len(*buf)), max(f.largest, len(rows))
 	stored, err = f.sizes.estimate(f.table, rows, len(*buf))
 	return *buf, stored, err
 }
@@ -79,7 +92,11 @@ func (f *parquetFile) Pack(buf *[]byte, rows []byte, _ int) (block []byte, store
 func (f *parquetFile) Assemble(w io.Writer, blocks io.Reader) error {
 	// A small file reserves little, so that many of them are sent at once.
 	rowGroup := min(f.rowGroup, minRowGroup+2*f.raw)
-	reserved := min(f.budget, f.table.Overhead()+rowGroup)
+	reserved := f.table.Overhead() + rowGroup
+	if f.largest > largeBlock {
+		reserved += largeCopies * int64(f.largest)
+	}
+	reserved = min(reserved, f.budget)
 	if err := f.memory.Acquire(context.Background(), reserved); err != nil {
 		return err
 	}

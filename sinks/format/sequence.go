@@ -22,7 +22,7 @@ type sequence struct {
 	textValues bool
 	codec      hadoopCodec
 	header     []byte
-	sections   sync.Pool // of *[5][]byte: the four of a block, and one compressed
+	sections   sync.Pool // of *[4][]byte: the four of a block
 }
 
 func newSequence(textValues bool, codec hadoopCodec) *sequence {
@@ -74,6 +74,7 @@ func (f *sequenceFile) Pack(buf *[]byte, rows []byte, count int) (block []byte, 
 	if count == 0 {
 		return nil, 0, nil
 	}
+	buf = bufferFor(buf, rows)
 	block = append(append((*buf)[:0], 0xff, 0xff, 0xff, 0xff), f.marker[:]...)
 	if f.codec.codec == nil {
 		block = append(block, rows...)
@@ -86,12 +87,14 @@ func (f *sequenceFile) Pack(buf *[]byte, rows []byte, count int) (block []byte, 
 
 // appendCompressed adds a block's four sections: key lengths, keys, value lengths and values.
 func (s *sequence) appendCompressed(block, rows []byte) (_ []byte, err error) {
-	kept, _ := s.sections.Get().(*[5][]byte)
+	kept, _ := s.sections.Get().(*[4][]byte)
 	if kept == nil {
-		kept = new([5][]byte)
+		kept = new([4][]byte)
 	}
-	defer s.sections.Put(kept)
-	keyLengths, keys, valueLengths, values, packed := kept[0][:0], kept[1][:0], kept[2][:0], kept[3][:0], kept[4]
+	if len(rows) <= largeBlock {
+		defer s.sections.Put(kept)
+	}
+	keyLengths, keys, valueLengths, values := kept[0][:0], kept[1][:0], kept[2][:0], slices.Grow(kept[3][:0], len(rows))
 	for len(rows) > 0 {
 		end := 8 + int(binary.BigEndian.Uint32(rows))
 		key, value := rows[8:8+sequenceKeySize], rows[8+sequenceKeySize:end]
@@ -99,13 +102,15 @@ func (s *sequence) appendCompressed(block, rows []byte) (_ []byte, err error) {
 		valueLengths, values = appendVInt(valueLengths, len(value)), append(values, value...)
 		rows = rows[end:]
 	}
-	for _, section := range [][]byte{keyLengths, keys, valueLengths, values} {
-		if packed, err = s.codec.compress(packed[:0], section); err != nil {
+	*kept = [4][]byte{keyLengths, keys, valueLengths, values}
+	for _, section := range kept {
+		start := len(block)
+		if block, err = s.codec.compress(block, section); err != nil {
 			return block, err
 		}
-		block = append(appendVInt(block, len(packed)), packed...)
+		var length [9]byte
+		block = slices.Insert(block, start, appendVInt(length[:0], len(block)-start)...)
 	}
-	*kept = [5][]byte{keyLengths, keys, valueLengths, values, packed}
 	return block, nil
 }
 

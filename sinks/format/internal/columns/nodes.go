@@ -11,32 +11,33 @@ import (
 
 // nodeOf maps a type to Parquet's. It takes one flag per column from the front
 // of dictionary, which says whether that column gets one.
-func nodeOf(t *schema.Type, dictionary *[]bool) parquet.Node {
+func (table *Table) nodeOf(t *schema.Type, dictionary *[]bool) parquet.Node {
 	switch t.Kind {
 	case schema.Nullable:
-		return parquet.Optional(nodeOf(t.Element, dictionary))
+		return parquet.Optional(table.nodeOf(t.Element, dictionary))
 	case schema.Array:
-		return parquet.List(nodeOf(t.Element, dictionary))
+		return parquet.List(table.nodeOf(t.Element, dictionary))
 	case schema.Map:
-		key := nodeOf(&schema.Type{Kind: schema.String}, dictionary)
-		return parquet.Map(key, nodeOf(t.Element, dictionary))
+		key := table.nodeOf(&schema.Type{Kind: schema.String}, dictionary)
+		return parquet.Map(key, table.nodeOf(t.Element, dictionary))
 	case schema.Record:
 		g := group{Group: parquet.Group{}}
 		for _, f := range t.Fields {
-			node := nodeOf(f.Type, dictionary)
+			node := table.nodeOf(f.Type, dictionary)
 			g.Group[f.Name], g.fields = node, append(g.fields, field{node, f.Name})
 		}
 		return g
 	}
 	wanted := (*dictionary)[0]
 	*dictionary = (*dictionary)[1:]
+	leaf := parquet.Leaf(adapt(table.leafOf(t).Type(), t))
 	if wanted && t.Kind != schema.Boolean {
-		return parquet.Encoded(leafOf(t), &parquet.RLEDictionary)
+		return parquet.Encoded(leaf, &parquet.RLEDictionary)
 	}
-	return parquet.Encoded(leafOf(t), &parquet.Plain) // older readers lack the library's default, a delta encoding
+	return parquet.Encoded(leaf, &parquet.Plain) // older readers lack the library's default, a delta encoding
 }
 
-func leafOf(t *schema.Type) parquet.Node {
+func (table *Table) leafOf(t *schema.Type) parquet.Node {
 	unit := parquet.Millisecond
 	if strings.HasSuffix(t.Logical, "micros") {
 		unit = parquet.Microsecond
@@ -48,6 +49,10 @@ func leafOf(t *schema.Type) parquet.Node {
 		return parquet.Date()
 	case t.Logical == "decimal":
 		return parquet.Decimal(t.Scale, t.Precision, physicalOf(t))
+	case table.int96 && isTimestamp(t):
+		return parquet.Leaf(parquet.Int96Type)
+	case table.int96 && t.Logical != "": // a time of day, for which Hive and Spark have no type
+		return parquet.Leaf(physicalOf(t))
 	case strings.HasPrefix(t.Logical, "time-"):
 		return parquet.TimeAdjusted(unit, false)
 	case t.Logical != "":
@@ -57,6 +62,23 @@ func leafOf(t *schema.Type) parquet.Node {
 	}
 	return parquet.Leaf(physicalOf(t))
 }
+
+// adapt mends what the library would write for the Parquet type of a column.
+func adapt(stored parquet.Type, t *schema.Type) parquet.Type {
+	switch kind := stored.Kind(); {
+	case kind == parquet.FixedLenByteArray, t.Kind == schema.Bytes && t.Logical == "decimal":
+		return stored
+	case kind == parquet.ByteArray:
+		return longValuesType{Type: stored, isText: t.Kind != schema.Bytes}
+	}
+	return withoutLength{stored}
+}
+
+// withoutLength keeps type_length out of the footer. The library sets it to a
+// number's width in bits, and Hive then does not recognise the column.
+type withoutLength struct{ parquet.Type }
+
+func (withoutLength) Length() int { return 0 }
 
 func physicalOf(t *schema.Type) parquet.Type {
 	switch t.Kind {

@@ -15,7 +15,8 @@ import (
 type shredder struct {
 	rows    []byte
 	columns [][]parquet.Value
-	pending int // values in columns
+	pending int  // values in columns
+	int96   bool // timestamps become INT96
 }
 
 // levels are Parquet's account of where in a nested row a value stands.
@@ -98,6 +99,9 @@ func (s *shredder) scalar(t *schema.Type) parquet.Value {
 	case schema.Int:
 		return parquet.Int32Value(int32(s.long()))
 	case schema.Long:
+		if s.int96 && isTimestamp(t) {
+			return parquet.Int96Value(toInt96(s.long(), t.Logical))
+		}
 		return parquet.Int64Value(s.long())
 	case schema.Float:
 		return parquet.FloatValue(math.Float32frombits(binary.LittleEndian.Uint32(s.take(4))))

@@ -4,6 +4,7 @@ package columns
 import (
 	"io"
 	"math"
+	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/parquet-go/parquet-go"
@@ -23,19 +24,29 @@ const (
 
 // Table describes the files of one schema.
 type Table struct {
-	Root  *schema.Type
-	Codec compress.Codec
+	root  *schema.Type
+	codec compress.Codec
+	int96 bool
+	long  []atomic.Bool // by column: it has had a long value
 }
 
+// NewTable returns a table. With int96, timestamps are stored as INT96 and times of day as plain numbers.
+func NewTable(root *schema.Type, codec compress.Codec, int96 bool) *Table {
+	return &Table{root: root, codec: codec, int96: int96, long: make([]atomic.Bool, root.Columns)}
+}
+
+// Codec returns what compresses the table's pages.
+func (t *Table) Codec() compress.Codec { return t.codec }
+
 // pageSize shrinks as columns grow in number, since each has a page open.
-func (t Table) pageSize() int { return min(max((4<<20)/t.Root.Columns, minPage), maxPage) }
+func (t *Table) pageSize() int { return min(max((4<<20)/t.root.Columns, minPage), maxPage) }
 
 // Overhead is about the memory that a Writer holds beside its row group.
-func (t Table) Overhead() int64 { return int64(2<<20 + t.Root.Columns*(columnCost+t.pageSize())) }
+func (t *Table) Overhead() int64 { return int64(2<<20 + t.root.Columns*(columnCost+t.pageSize())) }
 
 // Writer writes one file.
 type Writer struct {
-	table    Table
+	table    *Table
 	shredder shredder
 	file     *parquet.GenericWriter[parquet.Row]
 	rowGroup int64
@@ -44,13 +55,16 @@ type Writer struct {
 
 // NewWriter starts a file whose row groups take about rowGroup stored bytes.
 // The sample, some of its rows, decides which columns get a dictionary.
-func (t Table) NewWriter(w io.Writer, sample []byte, rowGroup int64) *Writer {
-	s := shredder{rows: sample, columns: make([][]parquet.Value, t.Root.Columns)}
-	s.fill(t.Root, batchValues, math.MaxInt)
+func (t *Table) NewWriter(w io.Writer, sample []byte, rowGroup int64) *Writer {
+	s := shredder{rows: sample, columns: make([][]parquet.Value, t.root.Columns), int96: t.int96}
+	s.fill(t.root, batchValues, math.MaxInt)
 	dictionary := repetitive(s.columns)
+	for i := range dictionary {
+		dictionary[i] = dictionary[i] && !t.long[i].Load()
+	}
 	file := parquet.NewGenericWriter[parquet.Row](w,
-		parquet.NewSchema("record", nodeOf(t.Root, &dictionary)),
-		parquet.Compression(t.Codec),
+		parquet.NewSchema("record", t.nodeOf(t.root, &dictionary)),
+		parquet.Compression(t.codec),
 		parquet.DataPageVersion(1),        // which every reader knows
 		parquet.DataPageStatistics(false), // the page index has them, cut short
 		parquet.PageBufferSize(t.pageSize()),
@@ -81,7 +95,7 @@ func repetitive(columns [][]parquet.Value) []bool {
 // Write adds whole rows, and keeps nothing of them.
 func (w *Writer) Write(rows []byte) error {
 	w.shredder.rows = rows
-	for w.shredder.fill(w.table.Root, batchValues, maxPage/4) {
+	for w.shredder.fill(w.table.root, batchValues, maxPage/4) {
 		for i, column := range w.file.ColumnWriters() {
 			if _, err := column.WriteRowValues(w.shredder.columns[i]); err != nil {
 				return err
@@ -101,7 +115,7 @@ func (w *Writer) Write(rows []byte) error {
 func (w *Writer) Close() error { return w.file.Close() }
 
 // Measure returns the bytes that rows take in pages, as a file of their own.
-func (t Table) Measure(rows []byte) (int64, error) {
+func (t *Table) Measure(rows []byte) (int64, error) {
 	w := t.NewWriter(io.Discard, rows, math.MaxInt64)
 	if err := w.Write(rows); err != nil {
 		return 0, err

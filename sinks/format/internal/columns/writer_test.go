@@ -60,16 +60,22 @@ func must(t failer, err error) {
 }
 
 func write(t failer, text string, bodies []string, rowGroup int64) *parquet.File {
+	return writeWith(t, false, text, bodies, rowGroup)
+}
+
+func writeWith(t failer, int96 bool, text string, bodies []string, rowGroup int64) *parquet.File {
 	root, err := schema.Parse(text)
 	must(t, err)
-	encoder := schema.NewEncoder(root, false)
+	encoder, table := schema.NewEncoder(root, false), NewTable(root, &parquet.Snappy, int96)
 	var rows []byte
 	for _, body := range bodies {
+		start := len(rows)
 		rows, err = encoder.Append(rows, []byte(body))
 		must(t, err)
+		table.Observe(rows[start:])
 	}
 	var out bytes.Buffer
-	w := Table{root, &parquet.Snappy}.NewWriter(&out, rows, rowGroup)
+	w := table.NewWriter(&out, rows, rowGroup)
 	must(t, w.Write(rows))
 	must(t, w.Close())
 	file, err := parquet.OpenFile(bytes.NewReader(out.Bytes()), int64(out.Len()))
