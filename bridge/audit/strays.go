@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"sluice/sinks"
+	"sluice/sinks/receipt"
 	"sluice/sinks/store"
 )
 
@@ -20,7 +21,7 @@ type catalog struct {
 	byName map[identity]listed
 	bySize map[int64][]listed
 
-	// unnamed are offsets whose files no receipt names: those of aged receipts, and those before a first head.
+	// unnamed are offsets whose files no receipt names: those of aged receipts and of retired replays, and those before a first head.
 	unnamed []Range
 }
 
@@ -41,18 +42,22 @@ func (v *verification) readCatalog(ctx context.Context, st *store.Store) (*catal
 		if err != nil {
 			return nil, err
 		}
+		retired, err := st.Retired(ctx, trails)
+		if err != nil {
+			return nil, err
+		}
 		for _, t := range trails {
 			l, err := st.Ledger(ctx, t)
 			if err != nil {
 				return nil, err
 			}
-			c.add(st, l)
+			c.add(st, l, retired)
 		}
 	}
 	return c, nil
 }
 
-func (c *catalog) add(st *store.Store, l store.Ledger) {
+func (c *catalog) add(st *store.Store, l store.Ledger, retired func(receipt.File) bool) {
 	for _, e := range entries(l.Receipts, "", "") {
 		if e.ID == "" {
 			c.unnamed = append(c.unnamed, Range{l.Topic, l.Number, e.From, e.To - 1})
@@ -61,7 +66,10 @@ func (c *catalog) add(st *store.Store, l store.Ledger) {
 		}
 		for _, f := range st.Files(l, e.Receipt) {
 			c.paths[f.Path] = true
-			if stem, ok := store.ParseStem(f.Path); ok && !f.Dead {
+			switch stem, ok := store.ParseStem(f.Path); {
+			case ok && retired(f.File):
+				c.unnamed = append(c.unnamed, Range{l.Topic, l.Number, stem.First, stem.Last})
+			case ok && !f.Dead:
 				c.byName[identity{stem.ID, stem.First}] = listed{f, l.Trail}
 				c.bySize[f.Size] = append(c.bySize[f.Size], listed{f, l.Trail})
 			}

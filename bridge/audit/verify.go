@@ -101,6 +101,7 @@ func (v *verification) run(ctx context.Context) (err error) {
 	if err := v.readOtherTrails(ctx); err != nil {
 		return err
 	}
+	v.readReplays(ctx)
 	if err := v.checkOtherGroups(ctx); err != nil {
 		return err
 	}
@@ -202,7 +203,7 @@ func (v *verification) readLedger(ctx context.Context, st *store.Store, t store.
 	return l, true
 }
 
-// readOtherTrails reads those of replays, and of earlier topics with the same names. Only their files can be checked.
+// readOtherTrails reads those of earlier topics with the same names. Only their files can be checked.
 func (v *verification) readOtherTrails(ctx context.Context) error {
 	for _, sink := range stores(v.output) {
 		trails, err := sink.Store.Trails(ctx, v.output.GroupID)
@@ -211,19 +212,11 @@ func (v *verification) readOtherTrails(ctx context.Context) error {
 		}
 		for _, t := range trails {
 			current := slices.ContainsFunc(v.partitions, func(s *standing) bool { return s.trail.Topic == t.Topic && s.trail.TopicID == t.TopicID })
-			if current || t.Replay == "" && !slices.Contains(v.output.Topics, t.Topic) {
+			if current || t.Replay != "" || !slices.Contains(v.output.Topics, t.Topic) {
 				continue
 			}
-			l, _ := v.readLedger(ctx, sink.Store, t)
-			if t.Replay == "" {
-				v.recreated = append(v.recreated, t.Topic)
-				continue
-			}
-			for _, e := range entries(l.Receipts, "", "") {
-				if e.in(v.Window) {
-					v.report.Replayed += e.Records
-				}
-			}
+			v.readLedger(ctx, sink.Store, t)
+			v.recreated = append(v.recreated, t.Topic)
 		}
 	}
 	return ctx.Err()

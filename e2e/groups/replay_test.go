@@ -50,4 +50,14 @@ func TestReplayRepeatsNothingWhenKilledOrRunAgain(t *testing.T) {
 	replay(mended, " 0 still dead letters")
 	replay(mended, "0 records stored, 0 still dead letters")
 	harness.Must(t, harness.Check(hdfs.ReadTree(t, root), harness.Want{"app": letters}).Err())
+
+	// Past the horizon only the replay's totals are kept, and its files are no fault.
+	replay(mended.With(env{"SLUICE_SINK_LAKE_RECEIPT_HORIZON": "1ms"}), "0 records stored")
+	state, err := hdfs.Client(t).ReadDir(root + "/_sluice/_" + f.topic + "/_replay")
+	if err != nil || len(state) != 1 || state[0].Name() != "_retired" {
+		t.Errorf("the state of replays is %v, %v; want only _retired", state, err)
+	}
+	if got := harness.MustRun(t, mended, "verify", "--files").Stdout; !strings.Contains(got, "a replay has stored 5000 of the dead letters") {
+		t.Errorf("verify does not count the retired replay:\n%s", got)
+	}
 }

@@ -21,6 +21,7 @@ type Receipt struct {
 	Records int64     `json:"records"`
 	Dead    int64     `json:"dead,omitempty"`
 	Files   []File    `json:"files,omitempty"`
+	Replays []string  `json:"replays,omitempty"` // the retired replays whose totals these are
 }
 
 // File is one published file.

@@ -28,13 +28,25 @@ var errOtherGroup = errors.New("another consumer group's file")
 // Replay sends a consumer group's dead letters through the store again, and
 // calls done after each file. Each file has its own head, which counts lines,
 // so a replay that is repeated, killed or raced stores nothing twice. A file
-// that fails does not stop the others.
+// that fails does not stop the others. The state of old replays is retired.
 func (s *Store) Replay(ctx context.Context, group string, dryRun bool, done func(Replayed)) error {
 	files, err := s.deadFiles(ctx)
 	failures := []error{err}
-	for _, f := range files {
+	retire := func() {
+		if dryRun || ctx.Err() != nil {
+			return
+		}
+		// Being fenced means that another replay is retiring them.
+		if err := s.retireReplays(ctx, group, keptReplays); err != nil && !errors.Is(fencedIfMissing(err), sinks.ErrFenced) {
+			failures = append(failures, fmt.Errorf("deleting the state of old replays in %s, which the next replay tries again: %w", s.Destination(), err))
+		}
+	}
+	for i, f := range files {
 		if ctx.Err() != nil {
 			break
+		}
+		if i > 0 && i%keptReplays == 0 {
+			retire()
 		}
 		r := replay{Store: s, group: group, file: f, state: s.stateOfTrail(Trail{sinks.Partition{Group: group}, f.id()})}
 		result, err := r.run(ctx, dryRun)
@@ -48,6 +60,7 @@ func (s *Store) Replay(ctx context.Context, group string, dryRun bool, done func
 			failures = append(failures, fmt.Errorf("replaying %s: %w", result.File, err))
 		}
 	}
+	retire()
 	return errors.Join(append(failures, ctx.Err())...)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -67,12 +68,80 @@ func TestReplayKilledAfterEachCallRepeatsNothing(t *testing.T) {
 	for calls := 1; ; calls++ {
 		s := top.Sub(fmt.Sprint(calls))
 		s.Must(os.CopyFS(s.Root, os.DirFS(base.Root)))
-		err := s.Store(sinktest.CrashAfter(s.FS, calls), mended(s)).Replay(t.Context(), sinktest.Partition.Group, false, func(store.Replayed) {})
-		replay(s, s.Store(s.FS, mended(s)), false)
+		err := s.Store(sinktest.CrashAfter(s.FS, calls), mended(s), noHorizon).Replay(t.Context(), sinktest.Partition.Group, false, func(store.Replayed) {})
+		if stored, _ := replayTotals(s); stored > 6 {
+			t.Errorf("killed after %d calls, the replay counts %d of 6 records", calls, stored)
+		}
+		replay(s, s.Store(s.FS, mended(s), noHorizon), false)
 		s.WantOnce(10)
+		if stored, trails := replayTotals(s); stored != 6 || trails != 0 {
+			t.Errorf("killed after %d calls and run again: %d records and %d trails, want 6 and none", calls, stored, trails)
+		}
 		if err == nil {
 			return
 		}
+	}
+}
+
+// replayTotals returns the records that all replays have stored, and how many replays have trails of their own.
+func replayTotals(s sinktest.Scene) (stored int64, trails int) {
+	ledgers, err := s.Store(s.FS).Replays(s.T.Context(), sinktest.Partition.Group)
+	s.Must(err)
+	for _, l := range ledgers {
+		for _, r := range l.Receipts {
+			stored += r.Records
+		}
+	}
+	folders, err := filepath.Glob(s.Root + "/_sluice/*/_replay/_????????????????")
+	s.Must(err)
+	return stored, len(folders)
+}
+
+func noHorizon(c *store.Config) { c.ReceiptHorizon = 0 }
+
+func TestAReplayKeepsItsStateUntilTheHorizonAndItsTotalsForEver(t *testing.T) {
+	s := newScene(t)
+	withDeadLetters(s)
+	replay(s, s.Store(s.FS, mended(s)), false)
+	replay(s, s.Store(s.FS, noHorizon), true)
+	if stored, trails := replayTotals(s); stored != 6 || trails != 1 {
+		t.Errorf("within the horizon: %d records in %d trails, want 6 in 1", stored, trails)
+	}
+	replay(s, s.Store(s.FS, noHorizon), false)
+	if stored, trails := replayTotals(s); stored != 6 || trails != 0 {
+		t.Errorf("past the horizon: %d records and %d trails, want 6 and none", stored, trails)
+	}
+}
+
+// replayOneByOne makes files of one dead letter, and replays each before the next.
+func replayOneByOne(s sinktest.Scene, files int64, changes ...func(*store.Config)) {
+	lease, err := sinktest.Claim(s.T.Context(), s.Store(s.FS))
+	s.Must(err)
+	for offset := range files {
+		records := sinktest.Records(offset, offset+1)
+		unplaceable(records)
+		s.Must(sinktest.Deliver(s.T.Context(), lease, records))
+		replay(s, s.Store(s.FS, append(changes, mended(s))...), false)
+	}
+	s.WantOnce(files)
+}
+
+func TestOnlyTheNewestReplaysKeepTheirStateWithinTheHorizon(t *testing.T) {
+	s := newScene(t)
+	replayOneByOne(s, 5)
+	s.Must(store.RetireReplays(s.Store(s.FS), t.Context(), sinktest.Partition.Group, 2))
+	if stored, trails := replayTotals(s); stored != 5 || trails != 2 {
+		t.Errorf("%d records and %d trails, want 5 and 2", stored, trails)
+	}
+}
+
+func TestTheStateOfReplaysDoesNotGrowWithTheirNumber(t *testing.T) {
+	const rounds = 40
+	s := newScene(t)
+	replayOneByOne(s, rounds, noHorizon)
+	state := slices.DeleteFunc(s.Walk(), func(name string) bool { return !strings.Contains(name, "/_replay/") })
+	if stored, trails := replayTotals(s); stored != rounds || trails != 0 || len(state) >= rounds/2 {
+		t.Errorf("%d records, %d trails, and the state %q", stored, trails, state)
 	}
 }
 

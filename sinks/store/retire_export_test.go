@@ -1,0 +1,4 @@
+package store
+
+// RetireReplays lets a test keep fewer replays than a real one does.
+var RetireReplays = (*Store).retireReplays
