@@ -122,7 +122,11 @@ func (a *Agent) work(stop, abort context.Context, endStop context.CancelFunc, op
 	}
 	warning.Wait()
 	stopSinks()
-	return errors.Join(append(failures, running.Wait())...)
+	failures = append(failures, running.Wait())
+	for _, r := range runners {
+		r.LogDeadLetters()
+	}
+	return errors.Join(failures...)
 }
 
 // openSources returns those that it opened before any error, since they must be run to be closed.
@@ -162,7 +166,7 @@ func (a *Agent) newRunners() []*runner.Runner {
 	for _, o := range a.outputs {
 		runners = append(runners, runner.New(runner.Config{
 			Kafka: &a.kafka, GroupID: o.GroupID, Topics: o.Topics, Processor: o.Processor, Budget: budget,
-			Metrics: o.Metrics, MaxBackoff: o.BackoffMax, Grace: a.Settings.ShutdownTimeout,
+			Metrics: o.Metrics, MaxBackoff: o.BackoffMax, Grace: a.Settings.ShutdownTimeout, StallTimeout: a.Settings.StallTimeout,
 		}))
 	}
 	return runners

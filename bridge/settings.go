@@ -17,6 +17,7 @@ type Settings struct {
 	AdminPprof      bool          `env:"ADMIN_PPROF" default:"false" desc:"Also serve Go's profiles under /debug/pprof/."`
 	LogLevel        string        `env:"LOG_LEVEL" default:"info" oneof:"trace,debug,info,warn,error" desc:"The least level that is logged."`
 	ShutdownTimeout time.Duration `env:"SHUTDOWN_TIMEOUT" default:"30s" min:"1s" desc:"How long a stop may take to flush sources and commit open transactions."`
+	StallTimeout    time.Duration `env:"STALL_TIMEOUT" default:"1m" min:"1s" desc:"How long a sink's partition may have lag and make no progress before the log and status say so."`
 	MemoryLimit     config.Size   `env:"MEMORY_LIMIT" default:"256MiB" min:"32MiB" desc:"The memory that all sources and sinks share."`
 	ScratchDir      string        `env:"SCRATCH_DIR" desc:"Where sinks keep open transactions. It should be a disk, not memory. Unset, it is the system's temporary folder."`
 	ScratchLimit    config.Size   `env:"SCRATCH_LIMIT" default:"4GiB" min:"1MiB" desc:"The scratch space that all sinks share. From three quarters of it on, the larger transactions roll early."`

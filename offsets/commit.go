@@ -28,7 +28,7 @@ type Commit struct {
 	Mark
 	Stamp
 
-	troubled bool
+	metadata string
 }
 
 func parseStamp(metadata string) (Stamp, error) {
@@ -57,7 +57,7 @@ func Committed(ctx context.Context, admin *kadm.Client, group string) (map[Key]C
 			return nil, fmt.Errorf("reading the offset of group %s on %s-%d: %w", group, o.Topic, o.Partition, err)
 		}
 		if o.At >= 0 {
-			commits[Key{o.Topic, o.Partition}] = Commit{Mark{o.At, o.LeaderEpoch}, stamp, parseTrouble(o.Metadata) != nil}
+			commits[Key{o.Topic, o.Partition}] = Commit{Mark{o.At, o.LeaderEpoch}, stamp, o.Metadata}
 		}
 	}
 	return commits, nil
@@ -67,13 +67,18 @@ func Committed(ctx context.Context, admin *kadm.Client, group string) (map[Key]C
 func (p *Partition) Committed(ctx context.Context) (Commit, bool, error) {
 	commits, err := Committed(ctx, kadm.NewClient(p.group.client), p.group.cfg.ID)
 	commit, ok := commits[p.Key]
-	p.troubled.CompareAndSwap(false, commit.troubled)
+	p.troubled.CompareAndSwap(false, parseTrouble(commit.metadata) != nil)
+	if err == nil {
+		p.discrepancies.inherit(commit.Discrepancies())
+	}
 	return commit, ok, err
 }
 
 // Commit stores a mark as the group's offset, stamped with where the records
 // below it are visible and with the epoch of that position.
 func (p *Partition) Commit(ctx context.Context, mark Mark, destination string, epoch int) error {
+	p.committing.Lock()
+	defer p.committing.Unlock()
 	stamp, err := json.Marshal(Stamp{stampVersion, destination, p.topicID.String(), epoch})
 	if err != nil {
 		return err
@@ -81,7 +86,15 @@ func (p *Partition) Commit(ctx context.Context, mark Mark, destination string, e
 	return p.commit(ctx, mark, stamp)
 }
 
+// BetweenCommits calls do while no Commit is under way, and lets none begin until it returns.
+func (p *Partition) BetweenCommits(do func()) {
+	p.committing.Lock()
+	defer p.committing.Unlock()
+	do()
+}
+
 func (p *Partition) commit(ctx context.Context, mark Mark, metadata []byte) error {
+	metadata = p.discrepancies.addTo(metadata)
 	part := kmsg.NewOffsetCommitRequestTopicPartition()
 	part.Partition, part.Offset, part.LeaderEpoch, part.Metadata = p.Number, mark.Offset, mark.LeaderEpoch, new(string(metadata))
 	err := p.group.asMember(ctx, func(ctx context.Context, member string, generation int32) error {

@@ -1,52 +1,35 @@
 package offsets
 
 import (
+	"bufio"
+	"cmp"
+	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const (
-	batchPrefix = 12      // a batch begins with its offset (8 bytes) and the length of the rest (4)
-	maxKept     = 8 << 20 // a larger buffer is not kept for the next batch
-)
+const batchPrefix = 12 // a batch begins with its offset (8 bytes) and the length of the rest (4)
 
 // decoder opens one batch at a time, into memory that it reuses for the next.
 type decoder struct {
-	library kgo.Decompressor
-	bytes   []byte
-	records recordReader
+	budget       *Budget
+	decompressor decompressor
+	records      recordReader
 }
 
-func newDecoder() *decoder {
-	d := &decoder{}
-	d.library = kgo.DefaultDecompressor(bytePool{d})
-	return d
-}
+func newDecoder(budget *Budget) *decoder { return &decoder{budget: budget} }
 
-// bytePool lends the decoder's buffer to the library's decompressor.
-type bytePool struct{ d *decoder }
-
-func (p bytePool) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte { return p.d.bytes }
-func (bytePool) PutDecompressBytes([]byte)                                    {}
-
-// Decompress implements kgo.Decompressor.
-func (d *decoder) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
-	if codec == kgo.CodecNone {
-		return src, nil
-	}
-	out, err := d.library.Decompress(src, codec)
-	if cap(out) > cap(d.bytes) && cap(out) <= maxKept {
-		d.bytes = slices.Grow([]byte(nil), cap(out)+cap(out)/8)
-	}
-	return out, err
-}
+// handFunc takes some records, and the mark after them.
+type handFunc func([]*kgo.Record, Mark) error
 
 // decode hands the records of each whole batch of a response to each, and moves next past them.
-func (d *decoder) decode(key Key, fetched *kmsg.FetchResponseTopicPartition, next *Mark, each func([]*kgo.Record, Mark) error) (err error) {
+func (d *decoder) decode(ctx context.Context, key Key, fetched *kmsg.FetchResponseTopicPartition, next *Mark, each handFunc) (err error) {
 	defer d.records.forget()
 	hand := func(records []*kgo.Record, mark Mark) error {
 		err := each(records, mark)
@@ -62,50 +45,111 @@ func (d *decoder) decode(key Key, fetched *kmsg.FetchResponseTopicPartition, nex
 			break // brokers cut the last batch off at the size asked for
 		}
 		one.RecordBatches, rest = rest[:size], rest[size:]
-		if batch, ok := ordinary(one.RecordBatches, one.AbortedTransactions); ok {
-			err = d.decodeOrdinary(key, &batch, next.Offset, hand)
-		} else {
+		switch batch, ok := ordinary(one.RecordBatches); {
+		case !ok:
 			err = d.decodeAny(key, &one, next.Offset, hand)
+		case endOf(&batch).Offset <= next.Offset:
+		case batch.NumRecords == 0 || isAborted(&batch, one.AbortedTransactions):
+			err = hand(nil, endOf(&batch))
+		default:
+			err = d.decodeOrdinary(ctx, key, &batch, next.Offset, hand)
 		}
 	}
 	return err
 }
 
-func damaged(offset int64, err error) error {
+// endOf returns the mark after a batch, which compaction may have left beyond its last record.
+func endOf(batch *kmsg.RecordBatch) Mark {
+	return Mark{batch.FirstOffset + int64(batch.LastOffsetDelta) + 1, batch.PartitionLeaderEpoch}
+}
+
+// unreadable words the error of a batch.
+func (d *decoder) unreadable(offset int64, err error) error {
+	if lacksRoom(err) {
+		return &TooLargeError{offset, d.budget.largest}
+	}
 	return fmt.Errorf("the batch at offset %d is damaged: %w", offset, err)
 }
 
-func (d *decoder) decodeOrdinary(key Key, batch *kmsg.RecordBatch, from int64, hand func([]*kgo.Record, Mark) error) error {
-	end := Mark{batch.FirstOffset + int64(batch.LastOffsetDelta) + 1, batch.PartitionLeaderEpoch}
-	if end.Offset <= from {
-		return nil
+func (d *decoder) decodeOrdinary(ctx context.Context, key Key, batch *kmsg.RecordBatch, from int64, hand handFunc) error {
+	codec := kgo.CompressionCodecType(batch.Attributes & codecBits)
+	data, err := d.decompressor.whole(batch.Records, codec, wholeBytes)
+	switch {
+	case errors.Is(err, errNoRoom):
+		return d.decodeLarge(ctx, key, batch, from, hand)
+	case err != nil:
+		return d.unreadable(from, err)
 	}
-	data, err := d.Decompress(batch.Records, kgo.CompressionCodecType(batch.Attributes&codecBits))
+	d.records.batch, d.records.rest, d.records.left = batch, data, batch.NumRecords
+	return d.handOver(key, from, true, hand)
+}
+
+// decodeLarge reads a batch piece by piece, so that its memory follows its largest record.
+func (d *decoder) decodeLarge(ctx context.Context, key Key, batch *kmsg.RecordBatch, from int64, hand handFunc) error {
+	if err := d.budget.large.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer d.budget.large.Release(1)
+	stream, err := d.decompressor.stream(batch.Records, kgo.CompressionCodecType(batch.Attributes&codecBits), d.budget.largest)
 	if err != nil {
-		return damaged(from, err)
+		return d.unreadable(from, err)
 	}
+	buffered := bufio.NewReader(stream)
+	var piece []byte
+	for left := batch.NumRecords; left > 0; {
+		var count int32
+		var failed error
+		piece, count, failed = readPiece(buffered, piece, left, d.budget.largest)
+		if left -= count; left == 0 {
+			if _, err := buffered.Peek(1); !errors.Is(err, io.EOF) {
+				return d.unreadable(from, cmp.Or(err, errSurplus))
+			}
+		}
+		d.records.batch, d.records.rest, d.records.left = batch, piece, count
+		if err := d.handOver(key, from, left == 0, hand); err != nil {
+			return err
+		}
+		if failed != nil {
+			return d.unreadable(from, failed)
+		}
+	}
+	return nil
+}
+
+// handOver hands over what the record reader holds, which may be the last of its batch.
+func (d *decoder) handOver(key Key, from int64, last bool, hand handFunc) error {
 	rr := &d.records
-	for rr.batch, rr.rest, rr.left = batch, data, batch.NumRecords; ; {
+	for rr.left > 0 {
 		records, err := rr.next(key, from)
+		switch {
+		case err != nil:
+			return d.unreadable(from, err)
+		case rr.left == 0 && len(rr.rest) > 0:
+			return d.unreadable(from, errSurplus)
+		case last && rr.left == 0:
+			err = hand(records, endOf(rr.batch))
+		case len(records) > 0:
+			err = hand(records, Mark{records[len(records)-1].Offset + 1, rr.batch.PartitionLeaderEpoch})
+		}
 		if err != nil {
-			return damaged(from, err)
-		}
-		if rr.left == 0 {
-			return hand(records, end) // which compaction may have left beyond the last record
-		}
-		if err := hand(records, Mark{records[len(records)-1].Offset + 1, end.LeaderEpoch}); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
-// decodeAny has the library read one batch: a marker, an aborted one, an old format or a damaged one.
-func (d *decoder) decodeAny(key Key, one *kmsg.FetchResponseTopicPartition, from int64, hand func([]*kgo.Record, Mark) error) error {
+// Decompress implements kgo.Decompressor, for the formats before version 2.
+func (d *decoder) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	return d.decompressor.whole(src, codec, d.budget.largest)
+}
+
+// decodeAny has the library read one batch: a marker, an old format or a damaged one.
+func (d *decoder) decodeAny(key Key, one *kmsg.FetchResponseTopicPartition, from int64, hand handFunc) error {
 	batch, offset := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
 		KeepControlRecords: true, IsolationLevel: kgo.ReadCommitted(), Topic: key.Topic, Partition: key.Number, Offset: from,
 	}, one, d, nil)
 	if batch.Err != nil {
-		return damaged(from, batch.Err)
+		return d.unreadable(from, batch.Err)
 	}
 	if offset == from {
 		return nil
@@ -116,6 +160,13 @@ func (d *decoder) decodeAny(key Key, one *kmsg.FetchResponseTopicPartition, from
 		records = nil
 	}
 	return hand(records, Mark{offset, leaderEpoch(one.RecordBatches)})
+}
+
+// isAborted reports whether a batch is part of an aborted transaction whose marker is still to come.
+func isAborted(batch *kmsg.RecordBatch, aborted []kmsg.FetchResponseTopicPartitionAbortedTransaction) bool {
+	return batch.Attributes&transactionalBit != 0 && slices.ContainsFunc(aborted, func(t kmsg.FetchResponseTopicPartitionAbortedTransaction) bool {
+		return t.ProducerID == batch.ProducerID && t.FirstOffset <= batch.FirstOffset
+	})
 }
 
 // closeAborted forgets the aborted transaction that a marker ends, so that its

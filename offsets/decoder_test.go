@@ -2,6 +2,7 @@ package offsets
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -39,7 +40,7 @@ var logs = Key{Topic: "logs"}
 func byDecoder(d *decoder, fetched kmsg.FetchResponseTopicPartition, from int64) (got []string, next Mark, err error) {
 	next.Offset = from
 	fetched.AbortedTransactions = slices.Clone(fetched.AbortedTransactions)
-	err = d.decode(logs, &fetched, &next, func(records []*kgo.Record, _ Mark) error {
+	err = d.decode(context.Background(), logs, &fetched, &next, func(records []*kgo.Record, _ Mark) error {
 		for _, r := range records {
 			got = append(got, describe(r))
 		}
@@ -91,8 +92,7 @@ func drawData(t *rapid.T, first int64) kmsg.RecordBatch {
 }
 
 func TestDecoderReadsWhatTheLibraryReads(t *testing.T) {
-	const transactionalBit = 1 << 4
-	d := newDecoder()
+	d := newDecoder(NewBudget(0))
 	rapid.Check(t, func(t *rapid.T) {
 		var fetched kmsg.FetchResponseTopicPartition
 		var end, firstEnd int64
@@ -131,7 +131,7 @@ func TestDecoderReadsWhatTheLibraryReads(t *testing.T) {
 func TestChangedByteIsFound(t *testing.T) {
 	raw := encode(kmsg.RecordBatch{NumRecords: 1, Records: appendRecord(nil, kmsg.Record{Value: []byte("value")})})
 	raw[len(raw)-2] ^= 1
-	if got, next, err := byDecoder(newDecoder(), kmsg.FetchResponseTopicPartition{RecordBatches: raw}, 0); err == nil || got != nil || next.Offset != 0 {
+	if got, next, err := byDecoder(newDecoder(NewBudget(0)), kmsg.FetchResponseTopicPartition{RecordBatches: raw}, 0); err == nil || got != nil || next.Offset != 0 {
 		t.Errorf("read %q up to %v: %v", got, next, err)
 	}
 }
@@ -140,7 +140,7 @@ func TestChangedByteIsFound(t *testing.T) {
 // The time is the broker's, since the library's overflows past the year 2262.
 func FuzzRecords(f *testing.F) {
 	f.Add(appendRecord(nil, kmsg.Record{Key: []byte("k"), Value: []byte("v"), Headers: []kmsg.Header{{Key: "h"}}}))
-	d := newDecoder()
+	d := newDecoder(NewBudget(0))
 	f.Fuzz(func(t *testing.T, record []byte) {
 		fetched := kmsg.FetchResponseTopicPartition{RecordBatches: encode(kmsg.RecordBatch{NumRecords: 1, Records: record, Attributes: appendTimeBit})}
 		got, next, err := byDecoder(d, fetched, 0)

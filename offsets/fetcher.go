@@ -2,34 +2,25 @@ package offsets
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"runtime"
+	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"golang.org/x/sync/semaphore"
 )
 
+const readCommitted = 1
+
+// The versions of Fetch that matter.
 const (
-	fetchBytes       = 2 << 20 // asked for in one fetch; a larger batch still arrives whole
-	fetchesPerBroker = 4       // so that a silent broker cannot hold the whole budget
-	maxDecoders      = 8
-	readCommitted    = 1
+	lastLeaderOnlyFetch = 10 // a later one may be sent on to another replica
+	lastFetchByName     = 12 // a later one names the topic by its id
 )
-
-// Budget bounds the memory of fetches, over all groups that share it.
-type Budget struct {
-	fetches  *semaphore.Weighted
-	decoders int
-}
-
-// NewBudget returns a budget of about so many bytes.
-func NewBudget(bytes int64) *Budget {
-	slots := max(bytes/fetchBytes/2, 2) // the other half is for decoded batches
-	return &Budget{semaphore.NewWeighted(slots), min(runtime.GOMAXPROCS(0), maxDecoders, int(slots))}
-}
 
 // fetcher lets each partition fetch for itself, when it wants records.
 //
@@ -37,80 +28,158 @@ func NewBudget(bytes int64) *Budget {
 // whole responses. Then a stuck partition must be paused in time, a seek races
 // with buffered records, and memory follows the compression ratio. Here nothing
 // is buffered between takes, and one batch at a time is decompressed.
+//
+// A broker answers the requests of one connection in order. So a fetch on the
+// shared connection never waits, and one that must wait for a remote store
+// borrows a client that carries nothing else.
 type fetcher struct {
 	client   *kgo.Client
+	options  []kgo.Opt // for further clients
 	budget   *Budget
 	decoders chan *decoder
 
-	mu      sync.Mutex
-	brokers map[int32]*semaphore.Weighted
+	mu    sync.Mutex
+	spare []*kgo.Client // for fetches that wait
 }
 
-func newFetcher(client *kgo.Client, budget *Budget) *fetcher {
-	f := &fetcher{
-		client: client, budget: budget,
-		decoders: make(chan *decoder, budget.decoders), brokers: map[int32]*semaphore.Weighted{},
-	}
+// readLimit returns the options under which a client refuses an answer that the budget has no room for.
+func readLimit(budget *Budget) []kgo.Opt {
+	return []kgo.Opt{kgo.FetchMaxBytes(fetchBytes), kgo.BrokerMaxReadBytes(int32(budget.largest))}
+}
+
+func newFetcher(client *kgo.Client, options []kgo.Opt, budget *Budget) *fetcher {
+	f := &fetcher{client: client, options: options, budget: budget, decoders: make(chan *decoder, budget.decoders)}
 	for range budget.decoders {
-		f.decoders <- newDecoder()
+		f.decoders <- newDecoder(budget)
 	}
 	return f
 }
 
-func (f *fetcher) slotsOf(broker int32) *semaphore.Weighted {
+// close is called when no fetch is under way.
+func (f *fetcher) close() {
+	for _, client := range f.spare {
+		client.Close()
+	}
+}
+
+// fetch is one request for a partition's records.
+type fetch struct {
+	key        Key
+	leader     leader
+	offset     int64
+	maxVersion int16
+	wait       time.Duration // for a remote store; never for new records
+}
+
+// answer is a broker's answer to a fetch. Its partition is nil if the broker throttles this client.
+type answer struct {
+	partition *kmsg.FetchResponseTopicPartition
+	byName    bool
+}
+
+// fetch sends a request, and lets use have the answer while the budget counts it.
+func (f *fetcher) fetch(ctx context.Context, req fetch, use func(answer) error) error {
+	queue, send := f.budget.queueOf(req.leader.broker), f.sendShared
+	if req.wait > 0 {
+		queue, send = f.budget.remote, f.sendAlone
+	}
+	var got answer
+	err := f.budget.admit(ctx, queue, func() (err error) {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout+req.wait)
+		defer cancel()
+		got, err = send(ctx, req)
+		return err
+	})
+	switch {
+	case err == nil:
+		defer f.budget.release()
+		return use(got)
+	case strings.Contains(err.Error(), "exceeds BrokerMaxReadBytes"): // the client gives it no type
+		return &TooLargeError{req.offset, f.budget.largest}
+	}
+	return fmt.Errorf("fetching from offset %d: %w", req.offset, req.leader.failed(err))
+}
+
+func (f *fetcher) sendShared(ctx context.Context, req fetch) (answer, error) {
+	return req.send(ctx, f.client)
+}
+
+func (f *fetcher) sendAlone(ctx context.Context, req fetch) (answer, error) {
+	client, err := f.borrow()
+	if err != nil {
+		return answer{}, err
+	}
+	got, err := req.send(ctx, client)
+	if err != nil {
+		client.Close() // the next one looks the brokers' addresses up again
+		return got, err
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.brokers[broker] == nil {
-		f.brokers[broker] = semaphore.NewWeighted(max(fetchesPerBroker, int64(f.budget.decoders)))
-	}
-	return f.brokers[broker]
+	f.spare = append(f.spare, client)
+	return got, nil
 }
 
-func (f *fetcher) take(ctx context.Context, p *Partition, each func([]*kgo.Record, Mark) error) (Taken, error) {
-	for _, slots := range []*semaphore.Weighted{f.slotsOf(p.leader.broker), f.budget.fetches} {
-		if err := slots.Acquire(ctx, 1); err != nil {
-			return Taken{}, err
-		}
-		defer slots.Release(1)
+func (f *fetcher) borrow() (*kgo.Client, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.spare) == 0 {
+		return kgo.NewClient(append(slices.Clip(f.options), kgo.RequestTimeoutOverhead(requestTimeout+mostRemoteWait))...)
 	}
-	fetched, err := f.fetch(ctx, p)
-	if err != nil {
-		p.located = false
-		return Taken{}, fmt.Errorf("fetching from offset %d: %w", p.next.Offset, p.leader.failed(err))
-	}
-	if len(fetched.RecordBatches) > 0 {
-		select {
-		case d := <-f.decoders:
-			err = d.decode(p.Key, fetched, &p.next, each)
-			f.decoders <- d
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
-	}
-	return Taken{Next: p.next, Stable: fetched.LastStableOffset, End: fetched.HighWatermark}, err
+	client := f.spare[0]
+	f.spare = slices.Delete(f.spare, 0, 1)
+	return client, nil
 }
 
-func (f *fetcher) fetch(ctx context.Context, p *Partition) (*kmsg.FetchResponseTopicPartition, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
+// cappedFetch is a request that the client sends in no later version than most.
+type cappedFetch struct {
+	*kmsg.FetchRequest
+	most int16
+}
+
+func (c cappedFetch) MaxVersion() int16 { return c.most }
+
+func (f fetch) send(ctx context.Context, client *kgo.Client) (answer, error) {
 	part := kmsg.NewFetchRequestTopicPartition()
-	part.Partition, part.FetchOffset, part.PartitionMaxBytes = p.Number, p.next.Offset, fetchBytes
-	part.CurrentLeaderEpoch = p.leader.epoch // any change of leader is an error, and so is checked
+	part.Partition, part.FetchOffset, part.PartitionMaxBytes = f.key.Number, f.offset, fetchBytes
+	part.CurrentLeaderEpoch = f.leader.epoch // any change of leader is an error, and so is checked
 	req := kmsg.NewPtrFetchRequest()
 	req.MaxBytes, req.IsolationLevel, req.SessionEpoch = fetchBytes, readCommitted, -1
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: p.Topic, TopicID: p.topicID, Partitions: []kmsg.FetchRequestTopicPartition{part}}}
-	resp, err := req.RequestWith(ctx, f.client.Broker(int(p.leader.broker)))
+	req.MinBytes, req.MaxWaitMillis = 0, int32(f.wait.Milliseconds())
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: f.key.Topic, TopicID: f.leader.topicID, Partitions: []kmsg.FetchRequestTopicPartition{part}}}
+	var request kmsg.Request = req
+	if f.maxVersion > 0 {
+		request = cappedFetch{req, f.maxVersion}
+	}
+	response, err := client.Broker(int(f.leader.broker)).Request(ctx, request)
 	if err != nil {
-		return nil, err
+		return answer{}, err
 	}
+	resp := response.(*kmsg.FetchResponse)
 	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
-		return nil, err
+		return answer{}, err
 	}
+	byName := resp.Version <= lastFetchByName
 	for _, topic := range resp.Topics {
-		for _, answer := range topic.Partitions {
-			return &answer, kerr.ErrorForCode(answer.ErrorCode)
+		for _, p := range topic.Partitions {
+			if p.Partition == f.key.Number && (byName && topic.Topic == f.key.Topic || !byName && topic.TopicID == f.leader.topicID) {
+				return answer{&p, byName}, kerr.ErrorForCode(p.ErrorCode)
+			}
 		}
 	}
-	// A broker that throttles a client answers with nothing.
-	return &kmsg.FetchResponseTopicPartition{LastStableOffset: -1, HighWatermark: -1}, nil
+	if resp.ThrottleMillis > 0 { // the client holds the next request back for that long
+		return answer{}, nil
+	}
+	return answer{}, errors.New("the answer says nothing of the partition")
+}
+
+// decode is decoder.decode, once a decoder is free.
+func (f *fetcher) decode(ctx context.Context, key Key, fetched *kmsg.FetchResponseTopicPartition, next *Mark, each func([]*kgo.Record, Mark) error) error {
+	select {
+	case d := <-f.decoders:
+		defer func() { f.decoders <- d }()
+		return d.decode(ctx, key, fetched, next, each)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

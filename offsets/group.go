@@ -75,8 +75,8 @@ func Join(stop, abort context.Context, cfg GroupConfig) (*Group, error) {
 
 	g.mu.Lock() // holds back the first assignment until the client is set up
 	defer g.mu.Unlock()
-	client, err := kgo.NewClient(slices.Concat(cfg.Options, []kgo.Opt{
-		kgo.WithContext(alive),
+	options := slices.Concat(cfg.Options, readLimit(cfg.Budget), []kgo.Opt{kgo.WithContext(alive)})
+	client, err := kgo.NewClient(slices.Concat(options, []kgo.Opt{
 		kgo.ConsumerGroup(cfg.ID),
 		kgo.ConsumeTopics(cfg.Topics...),
 		kgo.Balancers(kgo.CooperativeStickyBalancer()),
@@ -99,7 +99,7 @@ func Join(stop, abort context.Context, cfg GroupConfig) (*Group, error) {
 		return nil, err
 	}
 	client.PauseFetchTopics(cfg.Topics...) // partitions fetch for themselves: see fetcher
-	g.client, g.fetcher = client, newFetcher(client, cfg.Budget)
+	g.client, g.fetcher = client, newFetcher(client, options, cfg.Budget)
 	g.watcher.Go(func() { g.watch(alive) })
 	return g, nil
 }
@@ -142,6 +142,7 @@ func (g *Group) Leave() {
 	defer cancel()
 	_ = g.client.LeaveGroupContext(ctx) // if it fails, the session times out instead
 	g.disconnect()
+	g.fetcher.close()
 	g.client.Close()
 	g.watcher.Wait()
 }

@@ -17,6 +17,9 @@ type TopicID [16]byte
 // String is the id as Kafka's tools print it.
 func (id TopicID) String() string { return base64.RawURLEncoding.EncodeToString(id[:]) }
 
+// absent reports whether Kafka gave no id, as it does before version 2.8 of the brokers' protocol.
+func (id TopicID) absent() bool { return id == TopicID{} }
+
 // Log is what Kafka holds of a partition.
 type Log struct {
 	TopicID TopicID
@@ -28,6 +31,37 @@ type Log struct {
 type leader struct {
 	topicID       TopicID
 	broker, epoch int32
+}
+
+const (
+	noEpoch = -1
+
+	// firstSoundEpochs is the version of Metadata, that of Kafka 2.4, from which on
+	// its leader epochs can be used. Earlier ones may stay stale (KAFKA-9212).
+	firstSoundEpochs = 9
+)
+
+func leaderOf(resp *kmsg.MetadataResponse, topic kmsg.MetadataResponseTopic, p kmsg.MetadataResponseTopicPartition) leader {
+	if resp.Version < firstSoundEpochs {
+		return leader{topic.TopicID, p.Leader, noEpoch}
+	}
+	return leader{topic.TopicID, p.Leader, p.LeaderEpoch}
+}
+
+// replaces reports whether one broker's idea of the leader puts another's in doubt.
+func (l leader) replaces(other leader) bool {
+	if l.epoch == noEpoch || other.epoch == noEpoch {
+		return l.broker != other.broker
+	}
+	return l.epoch > other.epoch
+}
+
+// cureOtherLog is the advice for a log that may not be the one that was read.
+func (l leader) cureOtherLog() string {
+	if l.topicID.absent() {
+		return "if instead the topic was created again, which Kafka does not show without topic ids, or restored from a backup, run `sluice offsets reset`"
+	}
+	return "if the cluster was restored from a backup instead, run `sluice offsets reset`"
 }
 
 func findLeader(ctx context.Context, client kmsg.Requestor, key Key) (leader, error) {
@@ -47,8 +81,11 @@ func findLeader(ctx context.Context, client kmsg.Requestor, key Key) (leader, er
 			case p.Leader < 0:
 				return leader{}, kerr.LeaderNotAvailable
 			default:
-				return leader{topic.TopicID, p.Leader, p.LeaderEpoch}, nil
+				return leaderOf(resp, topic, p), nil
 			}
+		}
+		if n := len(topic.Partitions); n > 0 && int(key.Number) >= n {
+			return leader{}, fmt.Errorf("%w, only %d", ErrPartitionGone, n)
 		}
 	}
 	return leader{}, kerr.UnknownTopicOrPartition
@@ -71,6 +108,9 @@ func (l leader) offsetAt(ctx context.Context, client *kgo.Client, key Key, times
 	}
 	for _, topic := range resp.Topics {
 		for _, p := range topic.Partitions {
+			if p.ErrorCode == 0 && p.Offset < 0 {
+				return 0, l.failed(kerr.OffsetNotAvailable)
+			}
 			return p.Offset, l.failed(kerr.ErrorForCode(p.ErrorCode))
 		}
 	}
@@ -80,8 +120,12 @@ func (l leader) offsetAt(ctx context.Context, client *kgo.Client, key Key, times
 // survives returns how far the log still holds what was read up to a mark. That
 // is less than the mark after a leader that lacked those records took over.
 func (l leader) survives(ctx context.Context, client *kgo.Client, key Key, read Mark) (int64, error) {
-	if read.LeaderEpoch < 0 || read.LeaderEpoch == l.epoch {
+	if read.LeaderEpoch < 0 || l.epoch == noEpoch || read.LeaderEpoch == l.epoch {
 		return read.Offset, nil
+	}
+	if read.LeaderEpoch > l.epoch {
+		return 0, fmt.Errorf("broker %d leads in epoch %d, but records of epoch %d have been read, so it must have been replaced; %s",
+			l.broker, l.epoch, read.LeaderEpoch, l.cureOtherLog())
 	}
 	req := kmsg.NewPtrOffsetForLeaderEpochRequest()
 	req.ReplicaID = -1
@@ -111,9 +155,13 @@ func (l leader) failed(err error) error {
 
 // Ends returns the high watermark of each partition of the group's topics that holds anything.
 func (g *Group) Ends(ctx context.Context) (map[Key]int64, error) {
+	return g.listEnds(ctx, kadm.NewClient(g.client).ListEndOffsets)
+}
+
+func (g *Group) listEnds(ctx context.Context, list func(context.Context, ...string) (kadm.ListedOffsets, error)) (map[Key]int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	listed, err := kadm.NewClient(g.client).ListEndOffsets(ctx, g.cfg.Topics...)
+	listed, err := list(ctx, g.cfg.Topics...)
 	if err == nil {
 		err = listed.Error()
 	}

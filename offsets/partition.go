@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
+	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -15,6 +16,13 @@ import (
 // was being read: retention passed it, the log was cut back, or the topic is a
 // new one. Nothing is skipped; the caller decides where to go on.
 var ErrPositionGone = errors.New("the position is no longer in the log")
+
+// ErrPartitionGone means that the topic exists, and has no such partition: it was created again with fewer.
+var ErrPartitionGone = errors.New("the topic has no such partition")
+
+// ErrTopicIDAssigned means that a topic without an id has got one, as happens in
+// an upgrade of Kafka. It is the same topic. Take goes on after the next Locate.
+var ErrTopicIDAssigned = errors.New("the topic has been given an id")
 
 // Mark is a place between two records.
 type Mark struct {
@@ -28,12 +36,16 @@ type Partition struct {
 	Key
 	group *Group
 
-	topicID TopicID
-	leader  leader
-	located bool // leader is believed to be current
-	next    Mark
+	topicID   TopicID
+	leader    leader
+	located   bool // leader is believed to be current
+	locatedAt time.Time
+	next      Mark
+	reading   reading
 
-	troubled atomic.Bool // see Troubled
+	troubled      atomic.Bool // see Troubled
+	committing    sync.Mutex  // held by a commit, and by whatever changes topicID
+	discrepancies discrepancies
 }
 
 // Locate asks Kafka about the partition, and binds Take and Commit to the topic
@@ -47,14 +59,40 @@ func (p *Partition) Locate(ctx context.Context) (Log, error) {
 		return Log{}, fmt.Errorf("finding the leader: %w", err)
 	}
 	log := Log{TopicID: l.topicID}
+	if log.TopicID.absent() {
+		log.TopicID = p.topicID // in an upgrade, ids come and go with the controller
+	}
 	if log.Start, err = l.offsetAt(ctx, client, p.Key, earliest); err == nil {
 		log.End, err = l.offsetAt(ctx, client, p.Key, latest)
 	}
 	if err != nil {
 		return Log{}, fmt.Errorf("asking where the log starts and ends: %w", err)
 	}
-	p.topicID, p.leader, p.located = l.topicID, l, true
+	if log.TopicID != p.topicID {
+		p.reading = reading{}
+		p.BetweenCommits(func() { p.topicID = log.TopicID })
+	}
+	p.leader, p.located, p.locatedAt = l, true, time.Now()
+	p.reading.stable, p.reading.end = log.End, log.End
 	return log, nil
+}
+
+// confirmTopic returns the leader, if the located topic still has its name.
+func (p *Partition) confirmTopic(ctx context.Context, ask kmsg.Requestor) (leader, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	l, err := findLeader(ctx, ask, p.Key)
+	switch {
+	case errors.Is(err, ErrPartitionGone):
+		return l, fmt.Errorf("%w: %w", ErrPositionGone, err)
+	case err != nil:
+		return l, fmt.Errorf("finding the leader: %w", err)
+	case l.topicID == p.topicID || l.topicID.absent():
+		return l, nil
+	case p.topicID.absent():
+		return l, ErrTopicIDAssigned
+	}
+	return l, fmt.Errorf("%w: the topic was deleted and created again", ErrPositionGone)
 }
 
 // Survives returns how far the located log still holds what was read up to a
@@ -72,18 +110,18 @@ func (p *Partition) Survives(ctx context.Context, read Mark) (int64, error) {
 // ConfirmLeader makes sure that the located leader has not been replaced. One
 // that was frozen or cut off answers from an old log, which looks cut back. Only
 // a leader elected after a mark was read can have cut the log, and no other
-// broker may know of a later one.
+// broker may know of a later one. Where epochs are unknown, no broker may name another leader.
 func (p *Partition) ConfirmLeader(ctx context.Context, read Mark) error {
-	if p.leader.epoch <= read.LeaderEpoch {
-		return fmt.Errorf("broker %d leads in epoch %d and lacks stored records of epoch %d or later, so it must have been replaced; "+
-			"if the cluster was restored from a backup instead, run `sluice offsets reset`", p.leader.broker, p.leader.epoch, read.LeaderEpoch)
+	if p.leader.epoch != noEpoch && p.leader.epoch <= read.LeaderEpoch {
+		return fmt.Errorf("broker %d leads in epoch %d and lacks stored records of epoch %d or later, so it must have been replaced; %s",
+			p.leader.broker, p.leader.epoch, read.LeaderEpoch, p.leader.cureOtherLog())
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var asking errgroup.Group
 	for _, broker := range p.group.client.DiscoveredBrokers() {
 		asking.Go(func() error {
-			if l, err := findLeader(ctx, broker, p.Key); err == nil && l.epoch > p.leader.epoch {
+			if l, err := findLeader(ctx, broker, p.Key); err == nil && l.replaces(p.leader) {
 				return fmt.Errorf("broker %d answers as the leader, but broker %d has replaced it", p.leader.broker, l.broker)
 			}
 			return nil
@@ -94,51 +132,3 @@ func (p *Partition) ConfirmLeader(ctx context.Context, read Mark) error {
 
 // Seek sets where Take goes on. Seeking back is the rollback.
 func (p *Partition) Seek(to Mark) { p.next = to }
-
-// Taken is what one Take saw.
-type Taken struct {
-	Next   Mark  // where the next Take starts
-	Stable int64 // the end of what can be read: an open transaction begins here, if before End
-	End    int64 // the high watermark
-}
-
-// Take fetches once, without waiting for new records, and hands over each batch
-// of committed records with the mark after it. A batch may be empty, since
-// transaction markers and compaction leave offsets without records. The records
-// are valid only until each returns, and its error ends the Take.
-func (p *Partition) Take(ctx context.Context, each func(records []*kgo.Record, next Mark) error) (Taken, error) {
-	if err := p.follow(ctx); err != nil {
-		return Taken{}, err
-	}
-	taken, err := p.group.fetcher.take(ctx, p, each)
-	if errors.Is(err, kerr.OffsetOutOfRange) {
-		err = fmt.Errorf("%w: offset %d is out of range", ErrPositionGone, p.next.Offset)
-	}
-	return taken, err
-}
-
-// follow finds the leader again after an error, and makes sure that it has the same log.
-func (p *Partition) follow(ctx context.Context) error {
-	if p.located {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	l, err := findLeader(ctx, p.group.client, p.Key)
-	if err != nil {
-		return fmt.Errorf("finding the leader: %w", err)
-	}
-	if l.topicID != p.topicID {
-		return fmt.Errorf("%w: the topic was deleted and created again", ErrPositionGone)
-	}
-	p.leader = l
-	kept, err := p.Survives(ctx, p.next)
-	if err != nil {
-		return err
-	}
-	if kept < p.next.Offset {
-		return fmt.Errorf("%w: a new leader cut the log back from %d to %d", ErrPositionGone, p.next.Offset, kept)
-	}
-	p.located = true
-	return nil
-}

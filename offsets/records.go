@@ -16,25 +16,25 @@ const (
 	magicAt     = batchPrefix + 4
 	checkedFrom = magicAt + 5
 
-	codecBits     = 0b111
-	appendTimeBit = 1 << 3
-	controlBit    = 1 << 5
+	codecBits        = 0b111
+	appendTimeBit    = 1 << 3
+	transactionalBit = 1 << 4
+	controlBit       = 1 << 5
 )
 
 // groupSize is how many records are handed over at once: few enough to stay in the processor's cache.
 const groupSize = 256
 
-var errRecord = errors.New("a record is cut short")
+var (
+	errRecord  = errors.New("a record is cut short")
+	errSurplus = errors.New("it holds more records than it declares")
+)
 
-// ordinary returns a sound batch of version 2 that holds data, from a producer
-// that has nothing aborted here. All others are left to the library, which
-// allocates for each header and takes three times as long.
-func ordinary(raw []byte, aborted []kmsg.FetchResponseTopicPartitionAbortedTransaction) (batch kmsg.RecordBatch, ok bool) {
+// ordinary returns a sound batch of version 2 that holds data. All others are
+// left to the library, which allocates for each header and takes three times as long.
+func ordinary(raw []byte) (batch kmsg.RecordBatch, ok bool) {
 	ok = len(raw) > checkedFrom && raw[magicAt] == 2 && batch.ReadFrom(raw) == nil &&
 		batch.Attributes&controlBit == 0 && batch.FirstOffset >= 0 && batch.NumRecords >= 0 &&
-		!slices.ContainsFunc(aborted, func(t kmsg.FetchResponseTopicPartitionAbortedTransaction) bool {
-			return t.ProducerID == batch.ProducerID
-		}) &&
 		crc32.Checksum(raw[checkedFrom:], crc32.MakeTable(crc32.Castagnoli)) == uint32(batch.CRC)
 	return batch, ok
 }

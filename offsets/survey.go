@@ -85,7 +85,7 @@ func confirmLeaders(ctx context.Context, client *kgo.Client, topics []string, le
 		asking.Go(func() error {
 			known, _ := findLeaders(ctx, broker, topics) // a broker that is away has no opinion
 			for key, l := range known {
-				if asked, ok := leaders[key]; !ok || l.epoch > asked.epoch {
+				if asked, ok := leaders[key]; !ok || l.replaces(asked) {
 					return fmt.Errorf("%s: %w", key, kerr.FencedLeaderEpoch)
 				}
 			}
@@ -110,7 +110,7 @@ func findLeaders(ctx context.Context, client kmsg.Requestor, topics []string) (m
 			return nil, fmt.Errorf("topic %s: %w", *topic.Topic, err)
 		}
 		for _, p := range topic.Partitions {
-			leaders[Key{*topic.Topic, p.Partition}] = leader{topic.TopicID, p.Leader, p.LeaderEpoch}
+			leaders[Key{*topic.Topic, p.Partition}] = leaderOf(resp, topic, p)
 		}
 	}
 	return leaders, nil

@@ -3,12 +3,12 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/bridge/kafka"
@@ -20,7 +20,6 @@ import (
 const (
 	pingInterval = 5 * time.Second
 	pingTimeout  = 5 * time.Second
-	drainPoll    = 50 * time.Millisecond
 )
 
 // Config describes a runner.
@@ -33,6 +32,9 @@ type Config struct {
 	Metrics    *metrics.Component
 	MaxBackoff time.Duration // the ceiling of the wait after errors
 	Grace      time.Duration // for a revoked partition to finish its transaction
+
+	// StallTimeout is how long a partition may have lag and make no progress before that is reported. 0 means a minute.
+	StallTimeout time.Duration
 }
 
 // Runner is one member of a consumer group and its workers.
@@ -44,15 +46,16 @@ type Runner struct {
 	group  *offsets.Group
 	joined chan struct{} // closed once group is set
 
-	ends     map[offsets.Key]int64 // what Drain waits for
-	draining chan struct{}         // closed once ends is set
+	draining chan struct{} // closed once ends is set
 
 	mu      sync.Mutex
+	ends    map[offsets.Key]int64 // what Drain waits for; replaced, never changed
 	claimed map[offsets.Key]bool
 }
 
 // New returns a runner. It does not use the network.
 func New(cfg Config) *Runner {
+	cfg.StallTimeout = cmp.Or(cfg.StallTimeout, time.Minute)
 	r := &Runner{
 		cfg: cfg, meters: newMeters(cfg.Metrics, cfg.Processor.Members),
 		joined: make(chan struct{}), draining: make(chan struct{}), claimed: map[offsets.Key]bool{},
@@ -114,67 +117,5 @@ func (r *Runner) watchKafka(ctx context.Context, client *kgo.Client) {
 		if !sleep(ctx, wait) {
 			return
 		}
-	}
-}
-
-// Drain returns once all that the topics hold now is committed, by this member
-// or by others, or with the error of ctx. It is called once, beside Run.
-func (r *Runner) Drain(ctx context.Context) error {
-	select {
-	case <-r.joined:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	// Errors here are those of Kafka being away, which Run reports.
-	for retry := (backoff{least: drainPoll, most: time.Second}); ; {
-		var err error
-		if r.ends, err = r.group.Ends(ctx); err == nil {
-			break
-		}
-		if !sleep(ctx, retry.next()) {
-			return ctx.Err()
-		}
-	}
-	close(r.draining)
-	for !r.drained(ctx) {
-		if !sleep(ctx, drainPoll) {
-			return ctx.Err()
-		}
-	}
-	return nil
-}
-
-func (r *Runner) drained(ctx context.Context) bool {
-	owned, joined := r.group.Owned()
-	r.mu.Lock()
-	for _, key := range owned {
-		joined = joined && r.claimed[key]
-	}
-	r.mu.Unlock()
-	if !joined {
-		return false
-	}
-	commits, err := offsets.Committed(ctx, kadm.NewClient(r.group.Client()), r.cfg.GroupID)
-	for key, end := range r.ends {
-		if c := commits[key]; c.Offset < end || !r.processor.Owns(c.Destination) {
-			return false
-		}
-	}
-	return err == nil
-}
-
-func (r *Runner) setClaimed(key offsets.Key, claimed bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.claimed[key] = claimed
-}
-
-// drainsTo returns the offset that Drain waits for on a partition, once there is one.
-func (r *Runner) drainsTo(key offsets.Key) (end int64, draining bool) {
-	select {
-	case <-r.draining:
-		return r.ends[key], true
-	default:
-		return 0, false
 	}
 }

@@ -55,7 +55,6 @@ type session struct {
 
 	committing chan error // nil unless a commit is under way
 	caughtUp   bool
-	failures   int
 	idle       backoff
 }
 
@@ -145,9 +144,13 @@ func (s *session) take(stop, abort context.Context) (status, error) {
 		return backOff, refused
 	case errors.Is(err, offsets.ErrPositionGone):
 		return reclaim, err
+	case errors.Is(err, offsets.ErrTopicIDAssigned):
+		s.meters.Log.Info().Str("partition", s.name).Msg("an upgrade of Kafka has given the topic an id; going on under it")
+		return reclaim, nil
 	case err != nil:
+		s.lag.saw(taken)
 		if s.failures++; s.failures > quietFailures && stop.Err() == nil {
-			s.meters.FailPart(stageKafka, s.name, s.cfg.Kafka.Explain(fmt.Errorf("reading %s: %w", s.name, err)))
+			s.reportUnreadable(stop, err)
 		}
 		return backOff, nil
 	}
@@ -160,8 +163,21 @@ func (s *session) take(stop, abort context.Context) (status, error) {
 	if s.caughtUp && s.open == nil && s.committing == nil {
 		s.recovered()
 		s.trouble.clear(stop)
+	} else if s.committing == nil && s.lag.stall().age < s.cfg.StallTimeout {
+		s.trouble.clearWaiting(stop)
 	}
 	return s.judge(records, s.at.Offset > before)
+}
+
+// reportUnreadable says that fetches keep failing, which makes the sink not ready.
+func (s *session) reportUnreadable(ctx context.Context, err error) {
+	if _, ok := errors.AsType[*offsets.TooLargeError](err); ok {
+		err = fmt.Errorf("%s is stopped: %w; raise SLUICE_MEMORY_LIMIT, of which one may take a quarter, or skip it with `sluice offsets reset`", s.name, err)
+	} else {
+		err = s.cfg.Kafka.Explain(fmt.Errorf("reading %s: %w", s.name, err))
+	}
+	s.meters.FailPart(stageKafka, s.name, err)
+	s.trouble.reportWaiting(ctx, err)
 }
 
 // judge counts a fetch, and says whether to wait before the next.
@@ -216,6 +232,7 @@ func (s *session) accept(abort context.Context, batch []*kgo.Record, next offset
 
 // pause waits until the idle time is over, or something happens that matters.
 func (s *session) pause(stop context.Context) {
+	s.lag.setCommitting(s.committing != nil)
 	wait, drain := s.idle.next(), s.draining
 	if _, draining := s.drainsTo(s.partition.Key); draining {
 		wait, drain = min(wait, leastIdle), nil
@@ -227,5 +244,4 @@ func (s *session) pause(stop context.Context) {
 	case <-stop.Done():
 	case <-time.After(wait):
 	}
-	s.lag.tick()
 }

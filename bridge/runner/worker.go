@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"sync"
 
 	"sluice/offsets"
 	"sluice/sinks"
@@ -13,11 +13,14 @@ import (
 // worker stores one partition for as long as it is assigned.
 type worker struct {
 	*Runner
-	partition *offsets.Partition
-	name      string // such as logs-3
-	lag       *lag
-	retry     backoff
-	trouble   troubleReporter
+	meters      topicMeters
+	partition   *offsets.Partition
+	name        string // such as logs-3
+	lag         *lag
+	retry       backoff
+	trouble     troubleReporter
+	failures    int  // fetches in a row
+	claimedOnce bool // the partition has existed under this worker
 
 	// behind means that the last claim or transaction failed. The next
 	// transaction then rolls as soon as it has caught up: its records have
@@ -35,7 +38,7 @@ type storedMark struct {
 
 func (r *Runner) newWorker(p *offsets.Partition) *worker {
 	return &worker{
-		Runner: r, partition: p, name: fmt.Sprintf("%s-%d", p.Topic, p.Number), lag: r.meters.newLag(p.Key),
+		Runner: r, meters: topicMeters{r.meters, p.Topic}, partition: p, name: fmt.Sprintf("%s-%d", p.Topic, p.Number), lag: r.meters.newLag(p.Key),
 		retry: backoff{least: firstBackoff, most: r.cfg.MaxBackoff}, trouble: troubleReporter{partition: p},
 	}
 }
@@ -45,15 +48,21 @@ func (w *worker) run(stop, abort context.Context) {
 	defer w.lag.close()
 	defer w.meters.ForgetPart(stageDeliver, w.name)
 	defer w.meters.ForgetPart(stageKafka, w.name)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() { w.watchProgress(stop) })
 	for stop.Err() == nil {
 		s, err := w.claim(stop)
 		if err == nil {
+			w.claimedOnce = true
 			w.setClaimed(w.partition.Key, true)
 			err = s.run(stop, abort)
 			w.setClaimed(w.partition.Key, false)
 		}
 		switch {
 		case err == nil:
+		case s == nil && errors.Is(err, offsets.ErrPartitionGone):
+			w.awaitPartition(stop, err)
 		case stop.Err() == nil:
 			w.rollBack(stop, err)
 		case s != nil:
@@ -74,9 +83,27 @@ func (w *worker) rollBack(stop context.Context, cause error) {
 		w.meters.FailPart(stageDeliver, w.name, err)
 		w.trouble.report(stop, cause)
 	}
-	for left := w.retry.next(); left > 0 && sleep(stop, min(left, time.Second)); left -= time.Second {
-		w.lag.tick()
+	sleep(stop, w.retry.next())
+}
+
+// awaitPartition drops a partition that its topic no longer has, until it has it again.
+// The group goes on assigning it, since the client never forgets a partition.
+func (w *worker) awaitPartition(stop context.Context, cause error) {
+	if w.claimedOnce { // or else a broker may only be late to learn of a new partition
+		w.reportDiscrepancy(discrepancyPartitionGone, fmt.Errorf("%s is dropped, since its topic was deleted and created again; "+
+			"whatever it held unread is lost: %w", w.name, cause))
 	}
+	w.claimedOnce, w.behind, w.failures = false, false, 0
+	w.meters.ForgetPart(stageDeliver, w.name)
+	w.meters.ForgetPart(stageKafka, w.name)
+	w.lag.close()
+	w.setClaimed(w.partition.Key, true) // there is nothing to claim
+	for retry := (backoff{least: firstBackoff, most: pingInterval}); sleep(stop, retry.next()); {
+		if _, err := w.partition.Locate(stop); err == nil {
+			break
+		}
+	}
+	w.setClaimed(w.partition.Key, false)
 }
 
 // recovered notes that the partition works.

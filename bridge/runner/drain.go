@@ -1,0 +1,153 @@
+package runner
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"sluice/offsets"
+)
+
+const (
+	drainPoll = 50 * time.Millisecond
+
+	// A drain that waits looks for the reason this often: soon at first, and then seldom.
+	firstReview, lastReview = 2 * time.Second, 30 * time.Second
+)
+
+// Drain returns once all that the topics hold now is committed, by this member
+// or by others, or with the error of ctx. It is called once, beside Run.
+func (r *Runner) Drain(ctx context.Context) error {
+	select {
+	case <-r.joined:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	// Errors here are those of Kafka being away, which Run reports.
+	for retry := (backoff{least: drainPoll, most: time.Second}); ; {
+		if ends, err := r.group.Ends(ctx); err == nil {
+			r.setEnds(ends)
+			break
+		}
+		if !sleep(ctx, retry.next()) {
+			return ctx.Err()
+		}
+	}
+	close(r.draining)
+	reviews := backoff{least: firstReview, most: lastReview}
+	for review := time.Now().Add(reviews.next()); !r.drained(ctx); {
+		if time.Now().After(review) {
+			r.lowerEnds(ctx)
+			r.explainWait(ctx)
+			review = time.Now().Add(reviews.next())
+		}
+		if !sleep(ctx, drainPoll) {
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (r *Runner) drained(ctx context.Context) bool {
+	owned, joined := r.group.Owned()
+	r.mu.Lock()
+	for _, key := range owned {
+		joined = joined && r.claimed[key]
+	}
+	r.mu.Unlock()
+	if !joined {
+		return false
+	}
+	awaited, err := r.awaited(ctx)
+	return err == nil && len(awaited) == 0
+}
+
+// awaited returns the ends that no commit has reached yet.
+func (r *Runner) awaited(ctx context.Context) (map[offsets.Key]int64, error) {
+	commits, err := offsets.Committed(ctx, kadm.NewClient(r.group.Client()), r.cfg.GroupID)
+	ends := maps.Clone(r.currentEnds())
+	maps.DeleteFunc(ends, func(key offsets.Key, end int64) bool {
+		return commits[key].Offset >= end && r.processor.Owns(commits[key].Destination)
+	})
+	return ends, err
+}
+
+// lowerEnds gives up the offsets that Kafka no longer has, since a log was cut back or a topic created again.
+// The workers report that.
+func (r *Runner) lowerEnds(ctx context.Context) {
+	logs, err := offsets.Logs(ctx, r.group.Client(), r.cfg.Topics...)
+	if err != nil {
+		return
+	}
+	ends := map[offsets.Key]int64{}
+	for key, end := range r.currentEnds() {
+		if _, exists := logs[offsets.Key{Topic: key.Topic}]; exists {
+			end = min(end, logs[key].End)
+		}
+		if end > 0 {
+			ends[key] = end
+		}
+	}
+	r.setEnds(ends)
+}
+
+// explainWait logs what a drain waits for, unless that is only this member's own work.
+func (r *Runner) explainWait(ctx context.Context) {
+	owned, joined := r.group.Owned()
+	if !joined {
+		r.meters.Log.Info().Msgf("waiting to join consumer group %s; a member that was killed holds it up until its session times out", r.cfg.GroupID)
+		return
+	}
+	awaited, err := r.awaited(ctx)
+	if err != nil {
+		return
+	}
+	stable, err := r.group.StableEnds(ctx)
+	if err != nil {
+		return
+	}
+	var others []string
+	for key, end := range awaited {
+		if stable[key] < end {
+			r.meters.Log.Warn().Msgf("waiting for %s: %s", key, r.group.DescribeOpenTransaction(ctx, key, stable[key]))
+		} else if !slices.Contains(owned, key) {
+			others = append(others, key.String())
+		}
+	}
+	if slices.Sort(others); len(others) > 0 {
+		r.meters.Log.Info().Msgf("waiting for other members of consumer group %s to store %s; `sluice status` names them",
+			r.cfg.GroupID, strings.Join(others, ", "))
+	}
+}
+
+func (r *Runner) setClaimed(key offsets.Key, claimed bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.claimed[key] = claimed
+}
+
+func (r *Runner) setEnds(ends map[offsets.Key]int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.ends = ends
+}
+
+func (r *Runner) currentEnds() map[offsets.Key]int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.ends
+}
+
+// drainsTo returns the offset that Drain waits for on a partition, once there is one.
+func (r *Runner) drainsTo(key offsets.Key) (end int64, draining bool) {
+	select {
+	case <-r.draining:
+		return r.currentEnds()[key], true
+	default:
+		return 0, false
+	}
+}
