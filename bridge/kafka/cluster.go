@@ -21,7 +21,8 @@ type Cluster struct {
 	SessionTimeout   time.Duration `env:"SESSION_TIMEOUT" default:"20s" min:"1s" desc:"How long a sink worker may be silent before its partitions go to another. Brokers refuse less than their group.min.session.timeout.ms, 6s by default."`
 	PositionsTopic   string        `env:"POSITIONS_TOPIC" default:"sluice-positions" desc:"The compacted topic that holds the sources' positions."`
 	TopicPartitions  int           `env:"TOPIC_PARTITIONS" default:"6" min:"1" desc:"Partitions of a topic that sluice creates."`
-	TopicReplication int           `env:"TOPIC_REPLICATION" default:"0" min:"0" desc:"Replicas of a topic that sluice creates. 0 means 3, or as many brokers as there are."`
+	TopicReplication int           `env:"TOPIC_REPLICATION" default:"0" min:"0" desc:"Replicas of a topic that sluice creates. 0 means 3, or as many as the cluster can place, but never fewer than the brokers' default.replication.factor."`
+	TopicCreation    string        `env:"TOPIC_CREATION" default:"on" oneof:"on,off" desc:"Whether sluice creates the topics that are missing. If off, it reports them and waits."`
 	tlsSettings
 	saslSettings
 

@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -55,7 +53,7 @@ func (c *Cluster) Inspect(ctx context.Context, log zerolog.Logger, use Use) []co
 		return in.findings
 	}
 	defer in.client.Close()
-	if in.reachAdvertised(ctx, log, advertised); len(in.brokerIDs) == 0 {
+	if in.reachAdvertised(ctx, log, advertised); len(in.brokerIDs) == 0 || !in.checkVersions(ctx) {
 		return in.findings
 	}
 	in.topics(ctx, use)
@@ -165,26 +163,6 @@ func (c *Cluster) protection() string {
 		login = "client certificate"
 	}
 	return wire + ", " + login
-}
-
-// configs returns a topic's or a broker's settings.
-func (in *inspection) configs(ctx context.Context, kind kmsg.ConfigResourceType, name string) (settings, error) {
-	req := kmsg.NewPtrDescribeConfigsRequest()
-	req.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kind, ResourceName: name}}
-	resp, err := req.RequestWith(ctx, in.broker())
-	if err != nil {
-		return nil, err
-	}
-	if len(resp.Resources) != 1 {
-		return nil, errors.New("the broker described no settings")
-	}
-	found := settings{}
-	for _, entry := range resp.Resources[0].Configs {
-		if entry.Value != nil {
-			found[entry.Name] = *entry.Value
-		}
-	}
-	return found, kerr.ErrorForCode(resp.Resources[0].ErrorCode)
 }
 
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

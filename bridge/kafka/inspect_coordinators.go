@@ -70,7 +70,7 @@ func (in *inspection) internalTopics(ctx context.Context, use Use) {
 	if err != nil {
 		return
 	}
-	broker, err := in.configs(ctx, kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(in.brokerIDs[0])))
+	broker, err := describeSettings(ctx, in.broker(), kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(in.brokerIDs[0])))
 	if err != nil {
 		return
 	}

@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -31,7 +30,7 @@ func (in *inspection) topics(ctx context.Context, use Use) {
 	for _, described := range meta.Topics {
 		t := use.of(*described.Topic, in.PositionsTopic)
 		t.brokers = in.size
-		in.topic(ctx, described, t)
+		in.topic(ctx, described, t, use)
 	}
 }
 
@@ -49,7 +48,7 @@ func (use Use) of(name, positionsTopic string) topic {
 	return t
 }
 
-func (in *inspection) topic(ctx context.Context, described kmsg.MetadataResponseTopic, t topic) {
+func (in *inspection) topic(ctx context.Context, described kmsg.MetadataResponseTopic, t topic, use Use) {
 	err := kerr.ErrorForCode(described.ErrorCode)
 	if lacking := t.lacking(described); len(lacking) > 0 {
 		in.add(config.Fail, t.subject(), "%s lacks the ACL %s on this topic", in.who(), strings.Join(lacking, " and "))
@@ -57,7 +56,7 @@ func (in *inspection) topic(ctx context.Context, described kmsg.MetadataResponse
 	}
 	switch {
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		in.missingTopic(ctx, t)
+		in.missingTopic(ctx, t, use)
 	case err != nil:
 		in.failed(t.subject(), err)
 	default:
@@ -81,31 +80,39 @@ func (t topic) lacking(described kmsg.MetadataResponseTopic) (lacking []string) 
 }
 
 // missingTopic has the cluster rehearse the creation.
-func (in *inspection) missingTopic(ctx context.Context, t topic) {
-	partitions, own := in.TopicPartitions, map[string]string{}
+func (in *inspection) missingTopic(ctx context.Context, t topic, use Use) {
+	wanted := newTopic{name: t.name, partitions: in.TopicPartitions}
 	if t.positions {
-		partitions, own = positions.Partitions, positions.Settings()
+		wanted.partitions, wanted.settings = positions.Partitions, positions.Settings()
 	}
-	replicas, configs := in.shape(in.size, own)
-	resps, err := kadm.NewClient(in.client).ValidateCreateTopics(ctx, int32(partitions), int16(replicas), configs, t.name)
-	resp := resps[t.name]
+	nearest, alike := in.nearestTopic(ctx, in.client, t.name, use.Produced...)
+	if in.TopicCreation == creationOff {
+		in.add(config.Fail, t.subject(), "%v", wanted.notCreated(nearest))
+		return
+	}
 	switch {
+	case t.positions:
+	case !t.written:
+		in.add(config.Warn, t.subject(), "is missing, and no source of this agent writes to it, so `run` would create it and read nothing until something does; "+
+			"check its name in the sink's TOPICS%s", hint(nearest))
+	case alike && !t.read:
+		in.add(config.Warn, t.subject(), "is missing, and much like another; check its name in the source's TOPIC%s", hint(nearest))
+	}
+	created, err := in.create(ctx, in.client, wanted, true)
+	refused, isRefusal := errors.AsType[*creationError](err)
+	switch {
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
+		in.add(config.Fail, t.subject(), "is missing, and %s lacks the ACL Create on it; create the topic, or grant that", in.who())
+		return
+	case isRefusal:
+		in.add(config.Fail, t.subject(), "%v", refused)
+		return
 	case err != nil:
 		in.failed(t.subject(), err)
 		return
-	case errors.Is(resp.Err, kerr.TopicAuthorizationFailed):
-		in.add(config.Fail, t.subject(), "is missing, and %s lacks the ACL Create on it; create the topic, or grant that", in.who())
-		return
-	case resp.Err != nil && !errors.Is(resp.Err, kerr.TopicAlreadyExists):
-		in.add(config.Fail, t.subject(), "is missing, and cannot be created with %s; create it yourself, or see %sTOPIC_REPLICATION and %sTOPIC_PARTITIONS (%s)",
-			count(replicas, "replica"), prefix, prefix, strings.TrimSpace(fmt.Sprint(resp.Err, " ", resp.ErrMessage)))
-		return
 	}
-	t.replicas, t.settings = replicas, settings{}
-	for name, entry := range resp.Configs {
-		t.settings[name] = entry.MaybeValue()
-	}
-	in.add(config.OK, t.subject(), "is missing, and will be created with %s and %s", count(partitions, "partition"), count(replicas, "replica"))
+	t.replicas, t.settings = created.replicas, created.settings
+	in.add(config.OK, t.subject(), "is missing, and will be created with %s and %s", count(wanted.partitions, "partition"), count(t.replicas, "replica"))
 	in.findings = append(in.findings, t.judge()...)
 }
 
@@ -117,7 +124,7 @@ func (in *inspection) existingTopic(ctx context.Context, t topic, partitions []k
 	}
 	in.add(config.OK, t.subject(), "has %s and %s", count(len(partitions), "partition"), count(t.replicas, "replica"))
 	var err error
-	if t.settings, err = in.configs(ctx, kmsg.ConfigResourceTypeTopic, t.name); errors.Is(err, kerr.TopicAuthorizationFailed) {
+	if t.settings, err = describeSettings(ctx, in.broker(), kmsg.ConfigResourceTypeTopic, t.name); errors.Is(err, kerr.TopicAuthorizationFailed) {
 		in.add(config.Warn, t.subject(), "its retention, compaction and min.insync.replicas were not checked: %s lacks the ACL DescribeConfigs on this topic", in.who())
 	} else if err != nil {
 		in.failed(t.subject(), err)

@@ -23,3 +23,11 @@ func (l logger) Level() kgo.LogLevel {
 func (l logger) Log(_ kgo.LogLevel, msg string, keyvals ...any) {
 	l.log.Debug().Str("from", "kafka client").Fields(keyvals).Msg(msg)
 }
+
+// logOf returns the log that Options gave a client.
+func logOf(client *kgo.Client) zerolog.Logger {
+	if l, ok := client.OptValue(kgo.WithLogger).(logger); ok {
+		return l.log
+	}
+	return zerolog.Nop()
+}
