@@ -91,6 +91,7 @@ func (e usageError) Error() string { return string(e) }
 
 func main() {
 	exec.GuardMain()
+	abortOnCrash()
 	os.Exit(execute(console{os.Stdout, os.Stderr, term.IsTerminal(int(os.Stderr.Fd()))}, os.Args[1:]))
 }
 

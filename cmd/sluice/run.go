@@ -23,7 +23,11 @@ var errForced = errors.New("left at once on a second signal; what was not commit
 
 func runVerb(flags *flag.FlagSet) action {
 	once := flags.Bool("once", false, "deliver what the files and topics hold now, commit it, and exit")
+	hangups := catchHangups()
 	return withAgent(func(c console, agent *bridge.Agent) error {
+		done := make(chan struct{})
+		defer close(done)
+		go explainHangups(agent.Log, hangups, done)
 		tuneCollector(agent)
 		if err := c.run(agent, *once); err != nil {
 			return err
