@@ -16,6 +16,7 @@ const (
 
 	maxFrames      = 128
 	maxCountDigits = 9
+	maxPriority    = len("<191>")
 	frameSlack     = 16 // a byte order mark or a count, and a line end
 
 	byteOrderMark = "\xef\xbb\xbf"
@@ -49,19 +50,21 @@ func trimEnd(line []byte) []byte {
 }
 
 // Framer cuts input into lines, which end at LF or CRLF and lose a leading byte
-// order mark. The frames do not depend on how the input is divided into reads.
+// order mark. The frames do not depend on how the input is divided into reads,
+// but for one case that endsAtNUL describes.
 type Framer struct {
 	In    io.Reader
 	Limit int // the largest Body
 
-	// Counted also accepts syslog's octet counting (RFC 6587): a length, a space and that many bytes.
+	// Counted also accepts syslog's other framings (RFC 6587): a NUL in place of
+	// the LF, and octet counting, which is a length, a space and that many bytes.
 	Counted bool
 	// Hold, if set, is asked before the framer takes more than BufferSize. An error ends the input.
 	Hold func(bytes int) (release func(), err error)
 
 	buf, small []byte
 	start, end int // of what is unread in buf
-	scanned    int // bytes after start that are known to hold no LF
+	scanned    int // bytes after start that are known not to end the message
 	release    func()
 	frames     []Frame
 	err        error
@@ -69,7 +72,8 @@ type Framer struct {
 	begun     bool // the message's count or byte order mark is behind
 	parted    bool // a part of the message is out
 	remaining int  // bytes left of a counted message
-	counts    bool // this input has used a count
+	counts    bool // the latest message that was not empty had a count
+	angled    bool // the message begins with <, as a priority does
 }
 
 // Next returns at least one frame, or the error that ended the input. The
@@ -134,11 +138,8 @@ func (f *Framer) step() bool {
 	if f.remaining > 0 {
 		return f.stepCounted(data)
 	}
-	length, ended := len(data), false
-	if i := bytes.IndexByte(data[f.scanned:], '\n'); i >= 0 {
-		length, ended = f.scanned+i+1, true
-	}
-	switch body := trimEnd(data[:length]); {
+	body, length, ended := f.line(data)
+	switch {
 	case len(body) > f.Limit:
 		f.emit(body[:f.Limit], f.Limit, true, false)
 	case ended || f.err != nil:
@@ -149,6 +150,48 @@ func (f *Framer) step() bool {
 	}
 	return true
 }
+
+// line finds the end of a message without a count. length includes what ends it.
+func (f *Framer) line(data []byte) (body []byte, length int, ended bool) {
+	length = len(data)
+	if i := bytes.IndexByte(data[f.scanned:], '\n'); i >= 0 {
+		length, ended = f.scanned+i+1, true
+	}
+	for at := f.scanned; f.Counted; at++ {
+		i := bytes.IndexByte(data[at:length], 0)
+		if i < 0 {
+			break
+		}
+		if at += i; f.endsAtNUL(data[at+1:]) {
+			return trimEnd(data[:at]), at + 1, true
+		}
+	}
+	return trimEnd(data[:length]), length, ended
+}
+
+// endsAtNUL tells a NUL that ends a message from one in its text, by what has
+// come after it. It cannot wait for more, since the sender may have nothing more
+// to say. So a NUL in the text ends the message too where a read ends with it.
+func (f *Framer) endsAtNUL(after []byte) bool {
+	length, undecided := priorityLength(after)
+	return !f.angled || length > 0 || undecided
+}
+
+// priorityLength measures a syslog priority, such as <14>, at the start of data.
+// It is 0 where there is none, and undecided where more data could complete one.
+func priorityLength(data []byte) (length int, undecided bool) {
+	for i, c := range data[:min(len(data), maxPriority)] {
+		switch {
+		case i > 1 && c == '>':
+			return i + 1, false
+		case i == 0 && c != '<', i > 0 && !isDigit(c):
+			return 0, false
+		}
+	}
+	return 0, len(data) < maxPriority
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 func (f *Framer) stepCounted(data []byte) bool {
 	length := min(f.remaining, len(data))
@@ -188,25 +231,37 @@ func (f *Framer) begin() bool {
 	if len(data) == 0 {
 		return false
 	}
-	count, digits := 0, 0
-	for f.Counted && data[0] != '0' && digits < min(len(data), maxCountDigits) && '0' <= data[digits] && data[digits] <= '9' {
-		count = count*10 + int(data[digits]-'0')
-		digits++
-	}
-	if rest := data[digits:]; digits > 0 {
-		// A line may begin with a number too, so the first count must lead to a priority.
-		lead := []byte(" <")
-		if f.counts {
-			lead = lead[:1]
-		}
-		if bytes.HasPrefix(rest, lead) {
-			f.remaining, f.counts = count, true
-			f.start += digits + 1
-		} else if more && bytes.HasPrefix(lead, rest) {
+	if f.Counted {
+		count, length, undecided := f.count(data)
+		if undecided && more {
 			return false
+		}
+		f.remaining, f.angled = count, data[0] == '<'
+		f.start += length
+		if c := data[0]; c != '\n' && c != '\r' && c != 0 { // some senders end a counted message as well
+			f.counts = count > 0
 		}
 	}
 	f.start += mark
 	f.begun = true
 	return true
+}
+
+// count reads the octet count at the start of data, and its length with the
+// space. Both are 0 where there is none. A line may begin with a number too, so
+// a whole priority must follow, unless the message before had a count.
+func (f *Framer) count(data []byte) (count, length int, undecided bool) {
+	digits := 0
+	for data[0] != '0' && digits < min(len(data), maxCountDigits) && isDigit(data[digits]) {
+		count = count*10 + int(data[digits]-'0')
+		digits++
+	}
+	if digits == 0 || digits == len(data) || data[digits] != ' ' {
+		return 0, 0, digits == len(data)
+	}
+	priority, undecided := priorityLength(data[digits+1:])
+	if f.counts || 0 < priority && priority <= count {
+		return count, digits + 1, false
+	}
+	return 0, 0, undecided
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -60,12 +61,36 @@ func TestFraming(t *testing.T) {
 		{"4 <1>a4 junk", true, []string{"<1>a", "junk"}},
 		{"11 <1>456789ab4 <1>c", true, []string{"<1>45678»", "«9ab", "<1>c"}},
 		{"999999999 <1>abc", true, []string{"<1>abc!"}},
+		{"20 <1 m\n<14>next\n", true, []string{"20 <1 m", "<14>next"}},
+		{"9 <b>\n9 <>\n9 <1234>\n3 <14>\n9 <1", true, []string{"9 <b>", "9 <>", "9 <1234>", "3 <14>", "9 <1"}},
+		{"4 <1>a<1>b\n2 cats\n", true, []string{"<1>a", "<1>b", "2 cats"}},
+		{"4 <1>a\r\n1 b\x001 c", true, []string{"<1>a", "", "b", "", "c"}},
+		{"<11>a\x00<11>b\x00<11>c\x00", true, []string{"<11>a", "<11>b", "<11>c"}},
+		{"<1>a\r\n\x00<1>b\nc\x00<1>d\n", true, []string{"<1>a", "", "<1>b", "c", "<1>d"}},
+		{"{}\x00{}\x00", true, []string{"{}", "{}"}},
+		{"<1>45678\x00<1>456789\x00", true, []string{"<1>45678", "<1>45678»", "«9"}},
+		{"8 <1>\x00<2>\x00", true, []string{"<1>\x00<2>\x00"}},
 	} {
 		for _, size := range []int{1, 2, 1000} {
 			if got := frames(&Framer{In: &chunked{[]byte(c.in), size}, Limit: 8, Counted: c.counted}); !slices.Equal(got, c.want) {
 				t.Errorf("%q in reads of %d: %q, want %q", c.in, size, got, c.want)
 			}
 		}
+	}
+}
+
+func TestNULInsideALineStays(t *testing.T) {
+	got := frames(&Framer{In: strings.NewReader("<1>a\x00<\x00b\x00\x00c\n<1>d\n"), Limit: 20, Counted: true})
+	if !slices.Equal(got, []string{"<1>a\x00<\x00b\x00\x00c", "<1>d"}) {
+		t.Errorf("%q", got)
+	}
+}
+
+func TestMessagesThatEndInNULWaitForNoMoreInput(t *testing.T) {
+	in := strings.NewReader("<11>a\x00<11>b\x00<11>c\x00")
+	f := &Framer{In: in, Limit: 8, Counted: true}
+	if got, _ := f.Next(); len(got) != 3 || f.err != nil {
+		t.Errorf("%d frames, after reading up to %v", len(got), f.err)
 	}
 }
 
@@ -85,9 +110,13 @@ func TestMessagesOfAnySizeComeBackWhole(t *testing.T) {
 		var in bytes.Buffer
 		var want []string
 		for i, size := range rapid.SliceOfN(near, 0, 6).Draw(t, "sizes") {
-			message := "<" + strings.Repeat(fmt.Sprint(i, "-abcdefg"), size)[:size]
+			message := "<1>" + strings.Repeat(fmt.Sprint(i, "-abcdefg"), size)[:size]
 			want = append(want, message)
 			fmt.Fprintf(&in, rapid.SampledFrom([]string{"%[2]s\n", "\ufeff%[2]s\r\n", "%d %s"}).Draw(t, "form"), len(message), message)
+			if rapid.Bool().Draw(t, "two that end in NUL") {
+				want = append(want, message, "<2>", "<3>")
+				in.WriteString(message + "\x00<2>\x00<3>\n")
+			}
 		}
 		held := 0
 		f := &Framer{
@@ -115,18 +144,39 @@ func TestMessagesOfAnySizeComeBackWhole(t *testing.T) {
 	})
 }
 
+var (
+	octetCount = regexp.MustCompile(`[1-9]\d* <\d{1,3}>`)
+	notText    = regexp.MustCompile(`[^ "-~]`) // line ends, NUL, byte order marks, and the marks that frames adds
+	countBytes = regexp.MustCompile(`[\d ]`)
+)
+
+// requireNoTextLost lets digits and spaces go only from input that holds a count.
+func requireNoTextLost(t *testing.T, data []byte, shown []string) {
+	in, out := notText.ReplaceAllString(string(data), ""), notText.ReplaceAllString(strings.Join(shown, ""), "")
+	if octetCount.Match(data) {
+		in, out = countBytes.ReplaceAllString(in, ""), countBytes.ReplaceAllString(out, "")
+	}
+	if in != out {
+		t.Fatalf("%q became %q", data, shown)
+	}
+}
+
 func FuzzFramer(f *testing.F) {
 	f.Add([]byte("\ufeffa\r\n5 <1>a\n12 <1>\r\n\r\nabcde3 x"), uint8(3), uint8(4), true)
 	f.Add([]byte("abc\r\r\n\n\xef\xbb"), uint8(0), uint8(2), false)
+	f.Add([]byte("<11>a\x00<11>b\x00c\n\x0020 <1 min\n4 <1>\x00"), uint8(1), uint8(9), true)
 	f.Fuzz(func(t *testing.T, data []byte, read, limit uint8, counted bool) {
 		run := func(size int) []string {
 			return frames(&Framer{In: &chunked{data, size}, Limit: int(limit) + 1, Counted: counted})
 		}
 		whole := run(len(data))
-		if parts := run(int(read) + 1); !slices.Equal(whole, parts) {
+		parts := run(int(read) + 1)
+		if !slices.Equal(whole, parts) && (!counted || bytes.IndexByte(data, 0) < 0) {
 			t.Fatalf("in one read %q, in several %q", whole, parts)
 		}
 		if counted {
+			requireNoTextLost(t, data, whole)
+			requireNoTextLost(t, data, parts)
 			return
 		}
 		var want []string
