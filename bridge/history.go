@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"sluice/bridge/config"
@@ -29,17 +30,25 @@ func (a *Agent) checkHistory(ctx context.Context, o *outputs.Output) []config.Fi
 		doubled, doubledErr := auditor.CheckOtherGroups(ctx, o)
 		findings, err = append(stuck, doubled...), errors.Join(stuckErr, doubledErr)
 	}
-	if err != nil {
+	conflicts, conflictsErr := findConflicts(ctx, o.Sinks...)
+	if findings, err = append(findings, conflicts...), errors.Join(err, conflictsErr); err != nil {
 		findings = append(findings, config.Finding{Level: config.Warn, Subject: "sink " + o.Name, Message: "what it has stored so far cannot be read: " + err.Error()})
 	}
 	return findings
 }
 
 // warnOfHistory logs, beside the workers, where an output's settings do not fit its history.
-// Unless this is a single run, it waits out errors, which the workers report.
 func (a *Agent) warnOfHistory(ctx context.Context, o *outputs.Output, once bool) {
+	var looking sync.WaitGroup
+	defer looking.Wait()
+	warnOfConflicts(ctx, o, once, &looking)()
+	retryHistory(ctx, o, once, func() error { return a.warnOfOtherGroups(ctx, o) })
+}
+
+// retryHistory looks at an output's history. Unless this is a single run, it waits out errors, which the workers report.
+func retryHistory(ctx context.Context, o *outputs.Output, once bool, look func() error) {
 	for {
-		err := a.warnOfOtherGroups(ctx, o)
+		err := look()
 		if err == nil || once {
 			return
 		}

@@ -27,6 +27,9 @@ func (a *Agent) Replay(ctx context.Context, name string, dryRun bool, done func(
 			if sink.Store == nil || name != "" && !strings.EqualFold(name, o.Name) && !strings.EqualFold(name, sink.Name) {
 				continue
 			}
+			if err := logConflicts(ctx, o, sink); err != nil {
+				o.Metrics.Log.Warn().Err(err).Msg("the stored files cannot be held against the sink's format")
+			}
 			failures = append(failures, sink.Store.Replay(ctx, o.GroupID, dryRun, func(r store.Replayed) { done(Replayed{sink.Name, r}) }))
 		}
 	}

@@ -50,8 +50,7 @@ func produceLargeRecords(t *testing.T, kafka *harness.Kafka, size int, partition
 // storeWithinTwiceTheLimit stores the topic as each kind, such as parquet-zstd or avro-none-typed.
 // Files roll early, so that one transaction is uploaded while the next fills.
 func (l largeRecords) storeWithinTwiceTheLimit(t *testing.T, kafka *harness.Kafka, kinds ...string) {
-	schema := filepath.Join(t.TempDir(), "body.avsc")
-	harness.Must(t, os.WriteFile(schema, []byte(`{"type":"record","name":"R","fields":[{"name":"body","type":["null","string"]}]}`), 0o600))
+	schema := schemaFile(t, `{"name":"body","type":["null","string"]}`)
 	for _, kind := range kinds {
 		t.Run(kind, func(t *testing.T) {
 			words, root := strings.Split(kind, "-"), t.TempDir()

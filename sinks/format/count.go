@@ -3,7 +3,6 @@ package format
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -111,13 +110,7 @@ func hadoopBlock(r *bufio.Reader, extension string) (io.Reader, error) {
 }
 
 func countAvro(f *framing) (records int64, err error) {
-	f.expect("Obj\x01")
-	for entries := f.long(); entries > 0 && f.err == nil; entries = f.long() {
-		for ; entries > 0 && f.err == nil; entries-- {
-			f.skip(f.long())
-			f.skip(f.long())
-		}
-	}
+	f.avroSchema()
 	marker := string(f.bytes(int64(len(syncMarker{}))))
 	for f.more() {
 		records += f.long()
@@ -166,85 +159,4 @@ func countParquet(r io.Reader, size int64) (int64, error) {
 		return 0, fmt.Errorf("reading its footer: %w", err)
 	}
 	return file.NumRows(), nil
-}
-
-// framing reads the lengths and counts around a file's data. After an error it returns zeros.
-type framing struct {
-	r   *bufio.Reader
-	err error
-}
-
-func (f *framing) fail(err error) {
-	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
-	}
-	f.err = err
-}
-
-func (f *framing) more() bool {
-	if f.err != nil {
-		return false
-	}
-	_, err := f.r.Peek(1)
-	if !errors.Is(err, io.EOF) {
-		f.err = err
-	}
-	return err == nil
-}
-
-func (f *framing) bytes(n int64) []byte {
-	if f.err != nil {
-		return nil
-	}
-	b := make([]byte, n)
-	_, err := io.ReadFull(f.r, b)
-	f.fail(err)
-	return b
-}
-
-func (f *framing) expect(text string) {
-	if got := f.bytes(int64(len(text))); f.err == nil && string(got) != text {
-		f.err = errMalformed
-	}
-}
-
-func (f *framing) skip(n int64) {
-	if f.err == nil {
-		_, err := f.r.Discard(int(n))
-		f.fail(err)
-	}
-}
-
-func (f *framing) int32() int64 {
-	if b := f.bytes(4); f.err == nil {
-		return int64(int32(binary.BigEndian.Uint32(b)))
-	}
-	return 0
-}
-
-// long reads one of Avro's.
-func (f *framing) long() int64 {
-	if f.err != nil {
-		return 0
-	}
-	n, err := binary.ReadVarint(f.r)
-	f.fail(err)
-	return n
-}
-
-// vint undoes appendVInt.
-func (f *framing) vint() (n int64) {
-	first := f.bytes(1)
-	if f.err != nil {
-		return 0
-	}
-	if n = int64(int8(first[0])); n >= -112 {
-		return n
-	}
-	size := -112 - n
-	n = 0
-	for _, b := range f.bytes(size) {
-		n = n<<8 | int64(b)
-	}
-	return n
 }

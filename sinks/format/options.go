@@ -66,13 +66,20 @@ func New(o Options) (Format, error) {
 	return nil, &OptionError{"Name", fmt.Errorf("%q is not a format", o.Name)}
 }
 
+// plainSchema is that of avro or parquet where the options have none.
+func plainSchema(name string) string {
+	if name == "avro" {
+		return flumeEvent
+	}
+	return envelope
+}
+
 // newTyped makes one of the formats whose rows have an Avro schema.
 func newTyped(o Options) (Format, error) {
-	text, rows := envelope, appendEnvelope
+	text, rows := cmp.Or(o.Schema, plainSchema(o.Name)), appendEnvelope
 	if o.Name == "avro" {
-		text, rows = flumeEvent, appendFlumeEvent
+		rows = appendFlumeEvent
 	}
-	text = cmp.Or(o.Schema, text)
 	root, err := schema.Parse(text)
 	if err != nil {
 		return nil, &OptionError{"Schema", err}

@@ -1,0 +1,82 @@
+package store
+
+import (
+	"context"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sluice/sinks/storage"
+)
+
+// A root may hold millions of files, so a sample is bounded.
+const (
+	sampledFiles   = 24
+	sampleListings = 300
+)
+
+// sampleFiles returns some of the files in the store's directories, spread evenly by name
+// at each level. So it has the newest and the oldest of dated directories, and some between.
+func (s *Store) sampleFiles(ctx context.Context) ([]string, error) {
+	return (&sampler{store: s, ours: s.FilePattern()}).below(ctx, "", sampledFiles)
+}
+
+type sampler struct {
+	store    *Store
+	ours     *regexp.Regexp
+	listings int
+}
+
+// below returns up to n files.
+func (s *sampler) below(ctx context.Context, dir string, n int) (files []string, err error) {
+	entries, err := s.list(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	spread := min(n, len(entries))
+	for i, e := range spreadFirst(entries, spread) {
+		wanted := n - len(files)
+		if wanted == 0 {
+			break
+		}
+		found := []string{path.Join(dir, e.Name)}
+		if e.Dir {
+			if found, err = s.below(ctx, found[0], wanted/max(spread-i, 1)); err != nil {
+				return nil, err
+			}
+		}
+		files = append(files, found...)
+	}
+	return files, nil
+}
+
+// list returns the files of a directory that the layout can make, and the directories in any other.
+func (s *sampler) list(ctx context.Context, dir string) ([]storage.Entry, error) {
+	if s.listings++; s.listings > sampleListings {
+		return nil, nil
+	}
+	entries, err := s.store.fs.List(ctx, path.Join(s.store.root, dir))
+	isAnotherRoot := dir != "" && slices.ContainsFunc(entries, func(e storage.Entry) bool { return e.Name == stateFolder })
+	if isOutOfReach(err) || isAnotherRoot {
+		return nil, nil
+	}
+	holdsData := s.ours.MatchString(path.Join(dir, "file"))
+	return slices.DeleteFunc(entries, func(e storage.Entry) bool {
+		return strings.HasPrefix(e.Name, "_") || strings.HasPrefix(e.Name, ".") || e.Dir == holdsData
+	}), err
+}
+
+// spreadFirst orders entries from the last to the first: n at even distances, and then the
+// others, which stand in for directories that hold too few files.
+func spreadFirst(entries []storage.Entry, n int) []storage.Entry {
+	var chosen, others []storage.Entry
+	for i, e := range slices.Backward(entries) {
+		if last := len(entries) - 1; i == last-len(chosen)*last/max(n-1, 1) && len(chosen) < n {
+			chosen = append(chosen, e)
+		} else {
+			others = append(others, e)
+		}
+	}
+	return append(chosen, others...)
+}
