@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"sync"
 
+	"github.com/parquet-go/parquet-go/compress"
+
 	"sluice/sinks/format/internal/columns"
 )
 
@@ -29,29 +31,34 @@ type estimator struct {
 func (e *estimator) estimate(table *columns.Table, rows []byte, spilled int) (int, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	var ratio float64
 	if e.skip > 0 {
 		e.skip -= len(rows)
-	} else if len(rows) > largeBlock {
-		// A trial would take several copies. A large record is mostly one value, so the codec tells enough.
-		sample := rows[(len(rows)-trialSize)/2:][:trialSize]
-		compressed, err := table.Codec().Encode(nil, sample)
-		if err != nil {
-			return 0, err
-		}
-		ratio = float64(len(compressed)) / float64(len(spill(nil, sample)))
 	} else if e.rows, e.spilled = append(e.rows, rows...), e.spilled+spilled; len(e.rows) >= trialSize {
 		stored, err := table.Measure(e.rows)
 		if err != nil {
 			return 0, err
 		}
-		ratio = float64(stored) / float64(e.spilled)
-	}
-	if ratio > 0 {
+		ratio := float64(stored) / float64(e.spilled)
 		e.ratio = (3*cmp.Or(e.ratio, ratio) + ratio) / 4
 		e.skip, e.rows, e.spilled = trialEvery, nil, 0
 	}
 	return int(float64(spilled) * cmp.Or(e.ratio, 1) * cmp.Or(e.bias, 1)), nil
+}
+
+// estimateLarge returns the stored size of large rows. A trial would take several
+// copies of them. They are mostly one value, so the codec tells enough from some pieces.
+func estimateLarge(codec compress.Codec, rows []byte) (int, error) {
+	const pieces, pieceSize = 4, 16 << 10
+	var compressed []byte
+	stored := 0
+	for i := range pieces {
+		var err error
+		if compressed, err = codec.Encode(compressed[:0], rows[i*len(rows)/pieces:][:pieceSize]); err != nil {
+			return 0, err
+		}
+		stored += len(compressed)
+	}
+	return int(float64(len(rows)) * float64(stored) / (pieces * pieceSize)), nil
 }
 
 // correct is told what a large file came to.

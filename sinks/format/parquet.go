@@ -2,6 +2,7 @@ package format
 
 import (
 	"context"
+	"hash/crc32"
 	"io"
 
 	"github.com/parquet-go/parquet-go"
@@ -18,8 +19,8 @@ const (
 	maxRowGroup = 128 << 20 // one HDFS block
 
 	// largeCopies is how often a large record is in memory while it is encoded: as
-	// a row, in its column, as a page before and after compression, and in its row group.
-	largeCopies = 5
+	// a row, as a page before and after compression, and in its row group.
+	largeCopies = 4
 )
 
 // parquetFormat spills rows, and turns them into columns only in Assemble. So
@@ -62,7 +63,12 @@ type pageCodec struct {
 	pool *codec
 }
 
-func (c pageCodec) Encode(dst, src []byte) ([]byte, error) { return c.pool.compress(dst[:0], src) }
+func (c pageCodec) Encode(dst, src []byte) ([]byte, error) {
+	if cap(dst) < len(src) {
+		dst = *bufferFor(&dst, src)
+	}
+	return c.pool.compress(dst[:0], src)
+}
 
 func (p *parquetFormat) Extension() string { return p.extension + ".parquet" }
 
@@ -78,22 +84,28 @@ func (p *parquetFormat) NewFile() File { return &parquetFile{parquetFormat: p} }
 type parquetFile struct {
 	*parquetFormat
 	raw, spilled int64 // bytes of rows, and of their blocks
-	largest      int   // of its blocks, in bytes of rows
+	largest      int   // of its blocks
+	bare         []bareBlock
 }
 
 func (f *parquetFile) Pack(buf *[]byte, rows []byte, _ int) (block []byte, stored int, err error) {
-	buf = bufferFor(buf, rows)
-	*buf = spill(*buf, rows)
-	f.raw, f.spilled, f.largest = f.raw+int64(len(rows)), f.spilled+int64(len(*buf)), max(f.largest, len(rows))
-	stored, err = f.sizes.estimate(f.table, rows, len(*buf))
-	return *buf, stored, err
+	if len(rows) > largeBlock {
+		block, f.bare = rows, append(f.bare, bareBlock{f.spilled, len(rows), crc32.ChecksumIEEE(rows)})
+		stored, err = estimateLarge(f.table.Codec(), rows)
+	} else {
+		*buf = spill(*buf, rows)
+		block = *buf
+		stored, err = f.sizes.estimate(f.table, rows, len(block))
+	}
+	f.raw, f.spilled, f.largest = f.raw+int64(len(rows)), f.spilled+int64(len(block)), max(f.largest, len(block))
+	return block, stored, err
 }
 
 func (f *parquetFile) Assemble(w io.Writer, blocks io.Reader) error {
 	// A small file reserves little, so that many of them are sent at once.
 	rowGroup := min(f.rowGroup, minRowGroup+2*f.raw)
 	reserved := f.table.Overhead() + rowGroup
-	if f.largest > largeBlock {
+	if len(f.bare) > 0 {
 		reserved += largeCopies * int64(f.largest)
 	}
 	reserved = min(reserved, f.budget)
@@ -102,7 +114,7 @@ func (f *parquetFile) Assemble(w io.Writer, blocks io.Reader) error {
 	}
 	defer f.memory.Release(reserved)
 
-	spilled := spillReader{blocks: blocks, largest: f.largest}
+	spilled := spillReader{blocks: blocks, bare: f.bare, largest: f.largest}
 	rows, err := spilled.next()
 	if err != nil {
 		return err
@@ -120,7 +132,7 @@ func (f *parquetFile) Assemble(w io.Writer, blocks io.Reader) error {
 	if err := file.Close(); err != nil {
 		return err
 	}
-	if f.raw >= 8*BlockSize {
+	if f.raw >= 8*BlockSize && len(f.bare) == 0 {
 		f.sizes.correct(f.spilled, counted.n)
 	}
 	return nil

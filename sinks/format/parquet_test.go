@@ -2,15 +2,21 @@ package format
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"math"
+	"reflect"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"pgregory.net/rapid"
 )
 
 func TestStoredSizeIsKnownBeforeTheFileIsAssembled(t *testing.T) {
@@ -83,8 +89,8 @@ func TestAssemblyWaitsForMemory(t *testing.T) {
 }
 
 func TestDamagedScratchFailsTheFile(t *testing.T) {
-	file, blocks, _ := pack(t, mustNew(t, Options{Name: "parquet"}), requests(50), 1<<10)
-	for _, at := range []int{0, 5, 100, len(blocks) - 1} {
+	file, blocks, _ := pack(t, mustNew(t, Options{Name: "parquet"}), slices.Insert(requests(50), 25, record(strings.Repeat("x", largeBlock))), 1<<10)
+	for _, at := range []int{0, 5, 100, len(blocks) / 2, len(blocks) - 1} {
 		damaged := bytes.Clone(blocks)
 		damaged[at] ^= 0x40
 		if err := file.Assemble(io.Discard, bytes.NewReader(damaged)); !errors.Is(err, errSpillDamaged) {
@@ -94,4 +100,32 @@ func TestDamagedScratchFailsTheFile(t *testing.T) {
 	if err := file.Assemble(io.Discard, bytes.NewReader(blocks[:len(blocks)-1])); !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("cut short: got %v", err)
 	}
+}
+
+func TestLargeRecordsComeBackAmongSmallOnes(t *testing.T) {
+	type row struct {
+		Text     string   `parquet:"text" json:"text"`
+		Optional *string  `parquet:"optional" json:"optional"`
+		List     []string `parquet:"list,list" json:"list"`
+	}
+	o := typed("parquet", "text", `"string"`, "optional", `["null","string"]`, "list", `{"type":"array","items":"string"}`)
+	text := rapid.Custom(func(t *rapid.T) string {
+		return strings.Repeat(rapid.StringMatching(`[a-z]{2}`).Draw(t, "letters"), rapid.SampledFrom([]int{0, 1, 1, 3 << 10, BlockSize/2 + 1, BlockSize + 1}).Draw(t, "times"))
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		want := make([]row, rapid.IntRange(1, 6).Draw(t, "rows"))
+		var records []*kgo.Record
+		for i := range want {
+			want[i] = row{text.Draw(t, "text"), rapid.Ptr(text, true).Draw(t, "optional"), append([]string{}, rapid.SliceOfN(text, 0, 2).Draw(t, "list")...)}
+			body, _ := json.Marshal(want[i])
+			records = append(records, record(string(body)))
+		}
+		o.Codec = rapid.SampledFrom([]string{"none", "snappy", "zstd"}).Draw(t, "codec")
+		data := store(t, mustNew(t, o), records, rapid.SampledFrom([]int{1, BlockSize}).Draw(t, "block"))
+		got, err := parquet.Read[row](bytes.NewReader(data), int64(len(data)))
+		must(t, err)
+		if !reflect.DeepEqual(got, want) {
+			t.Fatal("other rows came back")
+		}
+	})
 }

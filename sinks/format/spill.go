@@ -11,86 +11,97 @@ import (
 	"github.com/klauspost/compress/s2"
 )
 
-// A spilled block is rows that wait on the scratch disk, lightly compressed. It
-// never outlives the process. It is one frame or, if it is large, several. A
-// frame is the length and the checksum of the rest, a byte that says whether
-// the block goes on, and a piece of the rows.
-const (
-	spillHeader = 8
-	lastFrame   = 0
-	moreFrames  = 1
-)
+// A spilled block is rows that wait on the scratch disk, lightly compressed,
+// after their compressed length and checksum. It never outlives the process.
+const spillHeader = 8
 
 var errSpillDamaged = errors.New("a block came back damaged from the scratch disk; check that disk")
 
 func spill(buf, rows []byte) []byte {
-	for buf = buf[:0]; len(rows) > 0; {
-		piece, flag := rows, byte(lastFrame)
-		if len(piece) > largeBlock {
-			piece, flag = piece[:largeBlock], moreFrames
-		}
-		rows = rows[len(piece):]
-		start := len(buf) + spillHeader
-		buf = append(slices.Grow(buf, spillHeader+1+s2.MaxEncodedLen(len(piece)))[:start], flag)
-		buf = buf[:len(buf)+len(s2.Encode(buf[len(buf):cap(buf)], piece))]
-		binary.BigEndian.PutUint32(buf[start-8:], uint32(len(buf)-start))
-		binary.BigEndian.PutUint32(buf[start-4:], crc32.ChecksumIEEE(buf[start:]))
-	}
-	return buf
+	buf = slices.Grow(buf[:0], spillHeader+s2.MaxEncodedLen(len(rows)))[:spillHeader]
+	packed := s2.Encode(buf[spillHeader:cap(buf)], rows)
+	binary.BigEndian.PutUint32(buf, uint32(len(packed)))
+	binary.BigEndian.PutUint32(buf[4:], crc32.ChecksumIEEE(packed))
+	return buf[:spillHeader+len(packed)]
+}
+
+// bareBlock describes large rows, which are spilled as they are to save a copy of them.
+type bareBlock struct {
+	offset   int64 // among the file's blocks
+	size     int
+	checksum uint32
 }
 
 // spillReader reads spilled blocks back.
 type spillReader struct {
 	blocks       io.Reader
-	largest      int // of the blocks that were spilled, in bytes of rows
+	offset       int64       // of the next block
+	bare         []bareBlock // those still to come
+	largest      int         // of the blocks that were spilled
 	packed, rows []byte
 }
 
 // next returns the rows of the next blocks, half a BlockSize or more where there
 // are so many, and none at the end. They are valid until the next call.
 func (s *spillReader) next() ([]byte, error) {
-	s.rows = s.rows[:0]
-	for more := false; more || len(s.rows) < BlockSize/2; {
-		inBlock := more
-		var err error
-		more, err = s.readFrame()
-		switch {
-		case errors.Is(err, io.EOF) && !inBlock:
-			return s.rows, nil
-		case errors.Is(err, io.EOF):
-			return nil, fmt.Errorf("read spilled rows: %w", io.ErrUnexpectedEOF)
-		case err != nil:
+	for s.rows = s.rows[:0]; len(s.rows) < BlockSize/2; {
+		read := s.readBlock
+		if len(s.bare) > 0 && s.bare[0].offset == s.offset {
+			read = s.readBare
+		}
+		if err := read(); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
 			return nil, fmt.Errorf("read spilled rows: %w", err)
 		}
 	}
 	return s.rows, nil
 }
 
-// readFrame adds a frame's piece to rows, and reports whether its block goes on.
-func (s *spillReader) readFrame() (more bool, err error) {
+func (s *spillReader) readBare() error {
+	block, start := s.bare[0], len(s.rows)
+	s.bare, s.offset = s.bare[1:], s.offset+int64(block.size)
+	if start+block.size > cap(s.rows) { // once for a file
+		s.rows = append(make([]byte, 0, BlockSize/2+s.largest), s.rows...)
+	}
+	s.rows = s.rows[:start+block.size]
+	if err := s.readPromised(s.rows[start:]); err != nil {
+		return err
+	}
+	if crc32.ChecksumIEEE(s.rows[start:]) != block.checksum {
+		return errSpillDamaged
+	}
+	return nil
+}
+
+// readPromised reads bytes that must be there.
+func (s *spillReader) readPromised(b []byte) error {
+	_, err := io.ReadFull(s.blocks, b)
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+func (s *spillReader) readBlock() error {
 	s.packed = slices.Grow(s.packed[:0], spillHeader)[:spillHeader]
 	if _, err := io.ReadFull(s.blocks, s.packed); err != nil {
-		return false, err
+		return err
 	}
 	size, sum := int(binary.BigEndian.Uint32(s.packed)), binary.BigEndian.Uint32(s.packed[4:])
-	if size < 1 || size > 1+s2.MaxEncodedLen(largeBlock) {
-		return false, errSpillDamaged
+	if size > s.largest {
+		return errSpillDamaged
 	}
-	s.packed = slices.Grow(s.packed[:0], size)[:size]
-	if _, err := io.ReadFull(s.blocks, s.packed); errors.Is(err, io.EOF) {
-		return false, io.ErrUnexpectedEOF
-	} else if err != nil {
-		return false, err
+	s.packed, s.offset = slices.Grow(s.packed[:0], size)[:size], s.offset+int64(spillHeader+size)
+	if err := s.readPromised(s.packed); err != nil {
+		return err
 	}
-	more, piece := s.packed[0] == moreFrames, s.packed[1:]
-	if size, err = s2.DecodedLen(piece); err != nil || crc32.ChecksumIEEE(s.packed) != sum {
-		return false, errSpillDamaged
-	}
-	if more && cap(s.rows) < s.largest+BlockSize/2 {
-		s.rows = append(make([]byte, 0, s.largest+BlockSize/2), s.rows...)
+	size, err := s2.DecodedLen(s.packed)
+	if err != nil || crc32.ChecksumIEEE(s.packed) != sum {
+		return errSpillDamaged
 	}
 	start := len(s.rows)
 	s.rows = slices.Grow(s.rows, size)[:start+size]
-	_, err = s2.Decode(s.rows[start:], piece)
-	return more, err
+	_, err = s2.Decode(s.rows[start:], s.packed)
+	return err
 }

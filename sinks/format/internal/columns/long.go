@@ -72,13 +72,47 @@ func (t longValuesType) NewColumnBuffer(column, values int) parquet.ColumnBuffer
 	return &longValuesBuffer{ColumnBuffer: t.Type.NewColumnBuffer(column, values), isText: t.isText}
 }
 
+// longValuesBuffer also saves the copy of a value that fills a page alone. The
+// library writes a full page before the call that filled it returns, so the value is still there.
 type longValuesBuffer struct {
 	parquet.ColumnBuffer
 	isText bool
+	alone  []byte // if not nil, the only value, which ColumnBuffer lacks
+}
+
+func fillsPage(v parquet.Value) bool {
+	return v.Kind() == parquet.ByteArray && len(v.ByteArray()) > maxPage
+}
+
+func (b *longValuesBuffer) WriteValues(values []parquet.Value) (int, error) {
+	if len(values) == 1 && b.Len() == 0 && fillsPage(values[0]) {
+		b.alone = values[0].ByteArray()
+		return 1, nil
+	}
+	if b.alone != nil {
+		if _, err := b.ColumnBuffer.WriteValues([]parquet.Value{parquet.ByteArrayValue(b.alone)}); err != nil {
+			return 0, err
+		}
+		b.alone = nil
+	}
+	return b.ColumnBuffer.WriteValues(values)
+}
+
+func (b *longValuesBuffer) Len() int         { return b.ColumnBuffer.Len() + min(len(b.alone), 1) }
+func (b *longValuesBuffer) NumValues() int64 { return int64(b.Len()) }
+func (b *longValuesBuffer) Size() int64      { return b.ColumnBuffer.Size() + int64(len(b.alone)) }
+
+func (b *longValuesBuffer) Reset() {
+	b.ColumnBuffer.Reset()
+	b.alone = nil
 }
 
 func (b *longValuesBuffer) Page() parquet.Page {
-	return shortBoundsPage{b.ColumnBuffer.Page(), b.isText}
+	if b.alone == nil {
+		return shortBoundsPage{b.ColumnBuffer.Page(), b.isText}
+	}
+	values := b.Type().NewValues(b.alone, []uint32{0, uint32(len(b.alone))})
+	return shortBoundsPage{b.Type().NewPage(b.Column(), 1, values), b.isText}
 }
 
 type shortBoundsPage struct {

@@ -97,7 +97,7 @@ func (w *Writer) Write(rows []byte) error {
 	w.shredder.rows = rows
 	for w.shredder.fill(w.table.root, batchValues, maxPage/4) {
 		for i, column := range w.file.ColumnWriters() {
-			if _, err := column.WriteRowValues(w.shredder.columns[i]); err != nil {
+			if err := writeColumn(column, w.shredder.columns[i]); err != nil {
 				return err
 			}
 		}
@@ -109,6 +109,21 @@ func (w *Writer) Write(rows []byte) error {
 		}
 	}
 	return nil
+}
+
+// writeColumn gives a value that fills a page one of its own. Such a value ends a batch.
+func writeColumn(column *parquet.ColumnWriter, values []parquet.Value) error {
+	if last := len(values) - 1; fillsPage(values[last]) && values[last].RepetitionLevel() == 0 {
+		if _, err := column.WriteRowValues(values[:last]); err != nil {
+			return err
+		}
+		if err := column.Flush(); err != nil {
+			return err
+		}
+		values = values[last:]
+	}
+	_, err := column.WriteRowValues(values)
+	return err
 }
 
 // Close writes the last row group and the footer.
