@@ -13,7 +13,8 @@ import (
 
 // Each scene leaves a partition in some state. A worker then runs once without
 // harm, to learn its calls, and again in a new scene for each of them, to be
-// killed when that call has taken effect and before it learns so.
+// killed when that call has taken effect and before it learns so. Not every run
+// makes the same calls: see fatalCall.
 func TestCrashAfterEachCall(t *testing.T) {
 	t.Parallel()
 	isManifestClosed := func(c call) bool {
@@ -45,11 +46,12 @@ func TestCrashAfterEachCall(t *testing.T) {
 		}
 		t.Run(scene.name, func(t *testing.T) {
 			f, l := setUp(t)
-			harness.MustRun(t, f.sink(l.env, keepOpen), "run", "--once")
+			harness.MustRun(t, f.sink(l.env, keepOpen, noTimeouts), "run", "--once")
 			f.awaitDelivered(t)
-			calls := l.executed()
+			all := l.executed()
+			calls := all
 			if scene.until != nil {
-				calls = calls[:slices.IndexFunc(calls, scene.until)]
+				calls = all[:slices.IndexFunc(all, scene.until)]
 			}
 			for i, need := range scene.needs {
 				if !slices.ContainsFunc(calls, need) {
@@ -61,11 +63,11 @@ func TestCrashAfterEachCall(t *testing.T) {
 			// Most of a case is the wait for the dead worker's session, so many run at once.
 			var cases errgroup.Group
 			cases.SetLimit(12)
-			for _, fatal := range calls {
+			for i, c := range calls {
 				cases.Go(func() error {
-					t.Run(strings.ReplaceAll(fatal.String(), "/", "."), func(t *testing.T) {
+					t.Run(strings.ReplaceAll(c.String(), "/", "."), func(t *testing.T) {
 						f, l := setUp(t)
-						l.crash(t, func(c call) bool { return c == fatal })
+						l.crash(t, fatalCall(all, i))
 						f.produce(t, 10)
 						harness.MustRun(t, f.sink(l.env, env{rollCount: "8"}), "run", "--once")
 						f.awaitDelivered(t)
@@ -79,14 +81,49 @@ func TestCrashAfterEachCall(t *testing.T) {
 	}
 }
 
+// fatalCall matches the i-th of a run's calls in another run. Where that run may
+// not make the call, it also matches the next call that every run makes.
+func fatalCall(calls []call, i int) func(call) bool {
+	next := i
+	for next < len(calls)-1 && !calls[next].inEveryRun() {
+		next++
+	}
+	for !calls[next].inEveryRun() { // nothing certain follows, so take the last that is
+		next--
+	}
+	return func(c call) bool { return c == calls[i] || c == calls[next] }
+}
+
+// inEveryRun holds for the calls that write, commit or retire a transaction. The
+// others depend on how a worker's goroutines interleave: each new connection begins
+// with a read, and the checks at its start look at folders, or make them, beside the claim.
+func (c call) inEveryRun() bool {
+	writes := slices.Contains([]string{"create", "addBlock", "complete", "delete"}, c.method) || c.to != ""
+	return c.method == offsetCommit || writes && (strings.Contains(c.path, "/_staged/") || strings.Contains(c.path, "/_head/"))
+}
+
+func TestFatalCallFallsBackOnlyFromCallsThatMayNotCome(t *testing.T) {
+	read, create := call{method: "getFileInfo", path: "/", nth: 2}, call{method: "create", path: "/_staged/_ID/_0", nth: 1}
+	commit, lastRead := call{method: offsetCommit, nth: 1}, call{method: "getListing", path: "/", nth: 1}
+	calls := []call{read, create, commit, lastRead}
+	for i, want := range [][]call{{read, create}, {create}, {commit}, {commit, lastRead}} {
+		fatal := fatalCall(calls, i)
+		if got := slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return !fatal(c) }); !slices.Equal(got, want) {
+			t.Errorf("for %v the worker is killed at %v, want %v", calls[i], got, want)
+		}
+	}
+}
+
 // crash runs a worker, kills it once the fatal call has taken effect, and checks what it left.
 func (l *link) crash(t *testing.T, fatal func(call) bool) {
 	t.Helper()
 	held := l.holdReplies(fatal)
-	defer held.release()
-	worker := harness.StartSluice(t, l.flow.sink(l.env, keepOpen), "run", "--once")
+	worker := harness.StartSluice(t, l.flow.sink(l.env, keepOpen, env{callTimeout: "10m"}), "run", "--once")
 	held.await(t, worker)
 	worker.Kill()
+	held.release()
+	// Else a call that was under way beside the fatal one could count as the next worker's.
+	harness.Until(t, "the dead worker's connections have ended", func() bool { return l.connections.Load() == 0 })
 	l.flow.observe(t)
 	l.executed()
 }

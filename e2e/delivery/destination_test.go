@@ -96,7 +96,7 @@ func TestRecoveryListsNoPublishedFiles(t *testing.T) {
 	for _, c := range l.executed() {
 		if c.method == "getListing" || c.method == "getContentSummary" {
 			listings++
-			if !strings.HasPrefix(c.path, "/_sluice/") {
+			if !strings.HasPrefix(c.path+"/", "/_sluice/") {
 				t.Errorf("recovery called %v", c)
 			}
 		}
@@ -127,7 +127,7 @@ func TestRollingByCountAndBySize(t *testing.T) {
 		t.Parallel()
 		f := newFlow(t, 1)
 		f.kafka.ProduceLines(t, f.name, 0, "a", 0, lines)
-		harness.MustRun(t, f.sink(keepOpen, roll, env{"SLUICE_SINK_LAKE_PATH": f.hdfs.URL + f.root}), "run", "--once")
+		harness.MustRun(t, f.sink(keepOpen, noTimeouts, roll, env{"SLUICE_SINK_LAKE_PATH": f.hdfs.URL + f.root}), "run", "--once")
 		files := f.files(t)
 		harness.Must(t, harness.Check(byPartition(t, files), harness.Want{"a": lines}).Err())
 		return files

@@ -34,6 +34,10 @@ const (
 // keepOpen stops a worker from rolling by itself.
 var keepOpen = env{rollInterval: "1h"}
 
+// noTimeouts is for a worker in which a busy machine must not cause a second claim or upload.
+// If it dies without leaving its group, the test must evict it.
+var noTimeouts = env{"SLUICE_KAFKA_SESSION_TIMEOUT": "2m", callTimeout: "10m"}
+
 // The two hours that a flow's records take turns in, and their directories.
 var (
 	firstHour = time.Date(2024, 3, 5, 10, 30, 0, 0, time.UTC)
@@ -181,6 +185,7 @@ func (f *flow) awaitDelivered(t *testing.T) {
 func (f *flow) awaitShipped(t *testing.T, agent *harness.Sluice, log *harness.Log) []harness.File {
 	t.Helper()
 	f.want[log.Stream] = log.Lines
+	agent.Metrics(t) // an earlier life may have shipped everything, and one that is just starting cannot take a signal yet
 	// The source's counters start again with each life, but its last line is certain.
 	last := string(harness.AppendLine(nil, log.Stream, log.Lines-1))
 	harness.Eventually(t, func() error {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -58,6 +59,8 @@ type link struct {
 	flow *flow
 	ctx  context.Context
 
+	connections atomic.Int32 // that are open to the NameNode
+
 	mu                sync.Mutex
 	requests, replies stage
 }
@@ -70,6 +73,7 @@ type stage struct {
 
 // trap holds every matching call until it is released.
 type trap struct {
+	link             *link
 	match            func(call) bool
 	spring, release  func()
 	sprung, released chan struct{}
@@ -95,7 +99,7 @@ func (l *link) holdRequests(match func(call) bool) *trap { return l.hold(&l.requ
 func (l *link) holdReplies(match func(call) bool) *trap { return l.hold(&l.replies, match) }
 
 func (l *link) hold(s *stage, match func(call) bool) *trap {
-	tr := &trap{match: match, sprung: make(chan struct{}), released: make(chan struct{})}
+	tr := &trap{link: l, match: match, sprung: make(chan struct{}), released: make(chan struct{})}
 	tr.spring = sync.OnceFunc(func() { close(tr.sprung) })
 	tr.release = sync.OnceFunc(func() { close(tr.released) })
 	l.mu.Lock()
@@ -110,9 +114,12 @@ func (tr *trap) await(t *testing.T, worker *harness.Sluice) {
 	select {
 	case <-tr.sprung:
 	case <-worker.Done():
-		t.Fatalf("the worker ended (%s) and never made the awaited call", worker.Wait())
 	case <-time.After(harness.Patience):
-		t.Fatal("the worker has not made the awaited call")
+	}
+	select {
+	case <-tr.sprung: // a worker may end without waiting for a call of its background
+	default:
+		t.Fatalf("the worker (running: %t) has not made the awaited call; it made %v", worker.Running(), tr.link.executed())
 	}
 }
 
@@ -154,6 +161,8 @@ func (l *link) pass(s *stage, c call) {
 // relay follows Hadoop's RPC protocol: a seven-byte greeting and a frame of
 // context, then a request and its reply in turn.
 func (l *link) relay(client, server net.Conn) {
+	l.connections.Add(1)
+	defer l.connections.Add(-1)
 	if _, err := io.CopyN(server, client, 7); err != nil {
 		return
 	}

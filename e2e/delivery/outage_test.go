@@ -51,7 +51,8 @@ func TestOutageIsWaitedOutQuietlyInFlatMemory(t *testing.T) {
 
 			proxy.Cut()
 			f.write(t, log, 1000)
-			agent := harness.StartSluice(t, f.sink(source, l.env, env{"SLUICE_MEMORY_LIMIT": memoryLimit}))
+			// A session that a busy machine lets expire would add lines to the log.
+			agent := harness.StartSluice(t, f.sink(source, l.env, env{"SLUICE_MEMORY_LIMIT": memoryLimit, "SLUICE_KAFKA_SESSION_TIMEOUT": "30s"}))
 			t.Log("at the start:", agent.AwaitLog(t, `"level":"error"`, server, proxy.Addr))
 			proxy.Heal()
 			f.awaitShipped(t, agent, log)

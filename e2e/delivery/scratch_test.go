@@ -47,7 +47,7 @@ func TestScratchLimitRollsEarly(t *testing.T) {
 	t.Parallel()
 	f := newFlow(t, 1)
 	f.produce(t, scratchRecords)
-	f.rollsEarly(t, harness.StartSluice(t, f.sink(keepOpen, env{"SLUICE_SCRATCH_LIMIT": "4MiB"})))
+	f.rollsEarly(t, harness.StartSluice(t, f.sink(keepOpen, noTimeouts, env{"SLUICE_SCRATCH_LIMIT": "4MiB"})))
 }
 
 func TestFullScratchDiskRollsBackThenRollsEarly(t *testing.T) {
@@ -57,7 +57,7 @@ func TestFullScratchDiskRollsBackThenRollsEarly(t *testing.T) {
 	harness.Must(t, os.WriteFile(filler, make([]byte, 4<<20), 0o644))
 	f := newFlow(t, 1)
 	f.produce(t, scratchRecords)
-	worker := harness.StartSluice(t, f.sink(keepOpen, env{"SLUICE_SCRATCH_DIR": disk}))
+	worker := harness.StartSluice(t, f.sink(keepOpen, noTimeouts, env{"SLUICE_SCRATCH_DIR": disk}))
 	t.Log(worker.AwaitLog(t, "scratch", "no space left"))
 	awaitMoreErrors(t, worker, 2)
 	f.observe(t)
@@ -75,6 +75,7 @@ func TestScratchIsDeletedOrLeftByAKill(t *testing.T) {
 	awaitMetric(t, worker, "sluice_scratch_bytes", 1<<20)
 	worker.Kill()
 
+	worker.Env = worker.Env.With(noTimeouts)
 	harness.Must(t, worker.Start())
 	awaitTaken(t, worker, scratchRecords)
 	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {

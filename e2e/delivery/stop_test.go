@@ -11,7 +11,7 @@ func TestSigtermCommitsWhatIsOpen(t *testing.T) {
 	t.Parallel()
 	f := newFlow(t, 3)
 	f.produce(t, 1000)
-	worker := harness.StartSluice(t, f.sink(keepOpen))
+	worker := harness.StartSluice(t, f.sink(keepOpen, noTimeouts))
 	awaitTaken(t, worker, 3000)
 	if files := f.files(t); len(files) > 0 {
 		t.Fatalf("%s is visible before any roll", files[0].Path)
@@ -27,7 +27,7 @@ func TestSigtermInMidStreamRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	f := newFlow(t, 2)
 	log, source := f.tail(t)
-	agent := f.follow(t, log, f.sink(source, keepOpen))
+	agent := f.follow(t, log, f.sink(source, keepOpen, noTimeouts))
 	written := writeOver(log, 100_000, 0)
 	awaitTaken(t, agent, 11)
 	agent.Terminate(t)
@@ -47,8 +47,9 @@ func TestSecondSignalLeavesAtOnceAndLosesNothing(t *testing.T) {
 	l := f.newLink(t)
 	hung := l.holdRequests(func(c call) bool { return c.onData("complete") })
 	// Only the second signal can end it within the test's patience.
-	worker := harness.StartSluice(t, f.sink(l.env, keepOpen, env{callTimeout: "10m", "SLUICE_SHUTDOWN_TIMEOUT": "10m"}))
+	worker := harness.StartSluice(t, f.sink(l.env, keepOpen, noTimeouts, env{"SLUICE_SHUTDOWN_TIMEOUT": "10m"}))
 	awaitTaken(t, worker, 1000)
+	members := f.kafka.Members(t, f.name)
 	worker.Signal(syscall.SIGTERM)
 	hung.await(t, worker)
 	worker.Signal(syscall.SIGINT)
@@ -58,6 +59,7 @@ func TestSecondSignalLeavesAtOnceAndLosesNothing(t *testing.T) {
 	if committed := f.observe(t); committed.Sum() != 0 {
 		t.Errorf("committed %v", committed)
 	}
+	f.kafka.Evict(t, f.name, members)
 	harness.MustRun(t, f.sink(), "run", "--once")
 	f.awaitDelivered(t)
 	f.requireNothingStaged(t)

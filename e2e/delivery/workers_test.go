@@ -76,8 +76,9 @@ func TestRebalanceWithFilesOpenInSeveralDirectories(t *testing.T) {
 	t.Parallel()
 	f := newFlow(t, 4)
 	f.produce(t, 100)
-	first := harness.StartSluice(t, f.sink(keepOpen))
+	first := harness.StartSluice(t, f.sink(keepOpen, noTimeouts))
 	awaitTaken(t, first, 400)
+	firstMember := f.kafka.Members(t, f.name)
 	if files := f.files(t); len(files) > 0 || f.observe(t).Sum() > 0 {
 		t.Fatalf("before any roll: %d files, offsets %v", len(files), f.committed(t))
 	}
@@ -88,6 +89,7 @@ func TestRebalanceWithFilesOpenInSeveralDirectories(t *testing.T) {
 		return f.owners(t) == 2
 	})
 	first.Kill() // with the files of its other partitions still open
+	f.kafka.Evict(t, f.name, firstMember)
 	f.flowUntilOwners(t, 1)
 	f.awaitDelivered(t)
 	second.Terminate(t)

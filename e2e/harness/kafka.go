@@ -138,7 +138,9 @@ func (k *Kafka) Committed(t testing.TB, group, topic string) Offsets {
 			return nil
 		}
 		for partition, offset := range fetched[topic] {
-			offsets[partition] = offset.At
+			if offset.At >= 0 { // a worker commits -1 to report trouble before its first offset
+				offsets[partition] = offset.At
+			}
 		}
 		return errors.Join(err, fetched.Error())
 	})
