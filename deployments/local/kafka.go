@@ -121,7 +121,22 @@ func (k *Kafka) start() error {
 	if err := formatting.Wait(); err != nil {
 		return err
 	}
-	return StartAll(k.Brokers...)
+	if err := StartAll(k.Brokers...); err != nil {
+		return err
+	}
+	return k.awaitAllKnown()
+}
+
+// awaitAllKnown waits until each broker names every other, since one can be ready before it hears of the rest.
+func (k *Kafka) awaitAllKnown() error {
+	for i, broker := range k.Brokers {
+		for other := range k.Brokers {
+			if err := broker.await(func() error { return serving(k.Addrs[i], int32(other+1)) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (k *Kafka) properties(i int, dataDir string, controllers []string) map[string]string {
@@ -161,7 +176,7 @@ func (k *Kafka) properties(i int, dataDir string, controllers []string) map[stri
 	return properties
 }
 
-// serving returns nil once the broker names itself among the live ones.
+// serving returns nil once the broker at addr names the one with that id among the live ones.
 func serving(addr string, id int32) error {
 	if err := Listening(addr)(); err != nil {
 		return err

@@ -54,15 +54,17 @@ func openBrowser(t *testing.T, url string) *browser {
 // await waits until a JavaScript expression, as text, holds every wanted part.
 func (b *browser) await(expression string, want ...string) {
 	b.t.Helper()
-	harness.Eventually(b.t, func() error {
-		got, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
-		for _, part := range want {
-			if err == nil && !strings.Contains(got, part) {
-				return fmt.Errorf("%s is %q, which lacks %q", expression, got, part)
-			}
+	harness.Eventually(b.t, func() error { return b.shows(expression, want...) })
+}
+
+func (b *browser) shows(expression string, want ...string) error {
+	got, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	for _, part := range want {
+		if err == nil && !strings.Contains(got, part) {
+			return fmt.Errorf("%s is %q, which lacks %q", expression, got, part)
 		}
-		return err
-	})
+	}
+	return err
 }
 
 // awaitText waits for the visible text of an element, with one space between its words.

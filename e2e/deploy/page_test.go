@@ -46,12 +46,18 @@ func TestThePageFollowsAnAgentThroughTrouble(t *testing.T) {
 
 	source := registry.Add(metrics.Source, "app"+markup, "tail", []string{"logs", "audit" + markup})
 	sink := registry.Add(metrics.Sink, "lake"+markup, "hdfs", []string{"logs"})
-	source.Successes.Add(12300)
 	source.Gauge("backlog_bytes", "Backlog.").Set(2_500_000)
 	lag := sink.GaugeVec("lag_records", "Lag.", "partition")
 	lag.WithLabelValues("0").Set(400)
 	lag.WithLabelValues("1").Set(300)
-	b.await(`document.querySelectorAll("#links .moving").length + " of " + document.querySelectorAll("#links path").length`, "2 of 3")
+	// A rate shows for ten seconds, which a slow browser can miss, so events keep coming until it has seen one.
+	delivered := 0.0
+	harness.Eventually(t, func() error {
+		source.Successes.Inc()
+		delivered++
+		return b.shows(`document.querySelectorAll("#links .moving").length + " of " + document.querySelectorAll("#links path").length`, "2 of 3")
+	})
+	source.Successes.Add(12300 - delivered)
 	b.awaitText("#health", "Ready")
 	b.awaitText("#sources", "app"+markup, "delivered 12.3K", "backlog 2.5 MB")
 	b.awaitText("#topics", "logs audit"+markup)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"testing"
 	"time"
 
@@ -164,6 +165,7 @@ func (k *Kafka) AwaitNoLag(t testing.TB, group, topic string) {
 // Read returns the records that a read_committed consumer can see now, in order within each partition.
 func (k *Kafka) Read(t testing.TB, topic string) []*kgo.Record {
 	t.Helper()
+	k.awaitCommitMarkers(t, topic)
 	starts, stable := list(t, topic, k.Admin.ListStartOffsets), list(t, topic, k.Admin.ListCommittedOffsets)
 	unread := map[int32]kgo.Offset{}
 	for partition, end := range stable {
@@ -193,6 +195,20 @@ func (k *Kafka) Read(t testing.TB, topic string) []*kgo.Record {
 		})
 	}
 	return records
+}
+
+// awaitCommitMarkers waits for transactions that are committed and not yet visible:
+// a coordinator answers the producer first, and writes the markers afterwards.
+func (k *Kafka) awaitCommitMarkers(t testing.TB, topic string) {
+	t.Helper()
+	if maps.Equal(list(t, topic, k.Admin.ListCommittedOffsets), k.Ends(t, topic)) {
+		return
+	}
+	Until(t, "no transaction is between its commit and its markers", func() bool {
+		// A broker that is away, or older than 3.0, lists none.
+		committing, _ := k.Admin.ListTransactions(Context(t), nil, []string{"PrepareCommit"})
+		return len(committing) == 0
+	})
 }
 
 // AwaitRecords waits until Read returns at least n records.

@@ -13,7 +13,7 @@ import (
 // outage is one scenario's view of the minute for which the broker is stopped.
 type outage struct {
 	*harness.Kafka
-	arrive           func()
+	arrive, finish   func()
 	down, ending, up chan struct{}
 }
 
@@ -26,10 +26,13 @@ func (o *outage) Begin() {
 // Ending waits until the minute is nearly over.
 func (o *outage) Ending() { <-o.ending }
 
-// End waits until the broker serves again.
-func (o *outage) End() { <-o.up }
+// End waits until the broker serves again. It stays away until every scenario has come this far, however slow the machine.
+func (o *outage) End() {
+	o.finish()
+	<-o.up
+}
 
-// scenarios are subtests, by name. Each calls Begin once, and never t.Parallel.
+// scenarios are subtests, by name. Each calls Begin and End once, and never t.Parallel.
 type scenarios map[string]func(t *testing.T, o *outage)
 
 // The scenarios share one outage. They run on goroutines of their own, because
@@ -40,11 +43,13 @@ func TestBrokerStoppedForAMinute(t *testing.T) {
 	all := fileOutages()
 	maps.Copy(all, streamOutages())
 	down, ending, up := make(chan struct{}), make(chan struct{}), make(chan struct{})
-	var ready, done sync.WaitGroup
+	var ready, finished, done sync.WaitGroup
 	for name, scenario := range all {
 		ready.Add(1)
-		o := &outage{kafka, sync.OnceFunc(ready.Done), down, ending, up}
+		finished.Add(1)
+		o := &outage{kafka, sync.OnceFunc(ready.Done), sync.OnceFunc(finished.Done), down, ending, up}
 		done.Go(func() {
+			defer o.finish()
 			defer o.arrive() // for one that fails early, or that -run leaves out
 			t.Run(name, func(t *testing.T) { scenario(t, o) })
 		})
@@ -55,6 +60,7 @@ func TestBrokerStoppedForAMinute(t *testing.T) {
 	time.Sleep(55 * time.Second)
 	close(ending)
 	time.Sleep(5 * time.Second)
+	finished.Wait()
 	if err := kafka.Brokers[0].Start(); err != nil {
 		t.Error(err)
 	}
