@@ -19,10 +19,10 @@ import (
 	"sluice/e2e/harness"
 )
 
-// lake looks at the sink's directories while the faults go on. It belongs to one goroutine.
+// lake looks at the sinks' directories while the faults go on. It belongs to one goroutine.
 type lake struct {
 	addrs  []string
-	root   string
+	roots  []string
 	client *hdfs.Client
 }
 
@@ -51,51 +51,60 @@ func (l *lake) close() {
 	}
 }
 
-// listing is a time directory at one moment.
+// directory is a time directory of one sink.
+type directory struct {
+	root  string
+	start int64 // in seconds
+}
+
+func (d directory) String() string { return path.Join(d.root, strconv.FormatInt(d.start, 10)) }
+
+// listing is a directory at one moment.
 type listing struct {
 	files  []string
 	marked bool
 }
 
-func (l *lake) path(dir int64) string { return path.Join(l.root, strconv.FormatInt(dir, 10)) }
-
 // list returns the wanted directories.
-func (l *lake) list(wanted func(dir int64) bool) (map[int64]listing, error) {
-	listings := map[int64]listing{}
+func (l *lake) list(wanted func(directory) bool) (map[directory]listing, error) {
+	listings := map[directory]listing{}
 	return listings, l.use(func() error {
-		dirs, err := l.client.ReadDir(l.root)
-		if err != nil {
-			return err
-		}
-		for _, entry := range dirs {
-			dir, err := strconv.ParseInt(entry.Name(), 10, 64)
-			if err != nil || !wanted(dir) {
-				continue
-			}
-			entries, err := l.client.ReadDir(l.path(dir)) // one call, so one moment
+		for _, root := range l.roots {
+			entries, err := l.client.ReadDir(root)
 			if err != nil {
 				return err
 			}
-			var now listing
-			for _, e := range entries {
-				if e.Name() == markerName {
-					now.marked = true
-				} else {
-					now.files = append(now.files, path.Join(l.path(dir), e.Name()))
+			for _, entry := range entries {
+				start, err := strconv.ParseInt(entry.Name(), 10, 64)
+				if dir := (directory{root, start}); err == nil && wanted(dir) {
+					if listings[dir], err = l.listOne(dir); err != nil {
+						return err
+					}
 				}
 			}
-			listings[dir] = now
 		}
 		return nil
 	})
 }
 
+func (l *lake) listOne(dir directory) (now listing, err error) {
+	entries, err := l.client.ReadDir(dir.String()) // one call, so one moment
+	for _, e := range entries {
+		if e.Name() == markerName {
+			now.marked = true
+		} else {
+			now.files = append(now.files, path.Join(dir.String(), e.Name()))
+		}
+	}
+	return now, err
+}
+
 // watchMarkers returns, for each directory, the files that were there when its marker was first seen.
-func (l *lake) watchMarkers(ctx context.Context) map[int64][]string {
+func (l *lake) watchMarkers(ctx context.Context) map[directory][]string {
 	defer l.close()
-	atMarking := map[int64][]string{}
+	atMarking := map[directory][]string{}
 	for ctx.Err() == nil {
-		listings, _ := l.list(func(dir int64) bool { _, seen := atMarking[dir]; return !seen }) // HDFS is often away
+		listings, _ := l.list(func(dir directory) bool { _, seen := atMarking[dir]; return !seen }) // HDFS is often away
 		for dir, now := range listings {
 			if now.marked {
 				atMarking[dir] = now.files
@@ -113,7 +122,7 @@ func (l *lake) storesLinesSince(since time.Time, streams []string) func() error 
 		missing[stream] = true
 	}
 	return func() error {
-		listings, err := l.list(func(dir int64) bool { return dir >= directoryOf(since.UnixMilli()) })
+		listings, err := l.list(func(dir directory) bool { return dir.start >= directoryOf(since.UnixMilli()) })
 		if err != nil {
 			return err
 		}
@@ -152,21 +161,23 @@ func (l *lake) read(file string) (data []byte, err error) {
 
 // allMarked is a condition: every directory with files has a marker.
 func (l *lake) allMarked() error {
-	listings, err := l.list(func(int64) bool { return true })
-	maps.DeleteFunc(listings, func(_ int64, dir listing) bool { return dir.marked || len(dir.files) == 0 })
+	listings, err := l.list(func(directory) bool { return true })
+	maps.DeleteFunc(listings, func(_ directory, dir listing) bool { return dir.marked || len(dir.files) == 0 })
 	if err == nil && len(listings) > 0 {
-		err = fmt.Errorf("the directories %v have no marker", slices.Sorted(maps.Keys(listings)))
+		err = fmt.Errorf("the directories %v have no marker", slices.Collect(maps.Keys(listings)))
 	}
 	return err
 }
 
 // staged returns what is in the staging folders.
 func (r *run) staged() (paths []string) {
-	harness.Must(r.t, r.hdfs.Client(r.t).Walk(r.lake.root+"/_sluice", func(name string, _ fs.FileInfo, err error) error {
-		if strings.Contains(name, "/_staged/") && !os.IsNotExist(err) {
-			paths = append(paths, name)
-		}
-		return err
-	}))
+	for _, root := range r.lake.roots {
+		harness.Must(r.t, r.hdfs.Client(r.t).Walk(root+"/_sluice", func(name string, _ fs.FileInfo, err error) error {
+			if strings.Contains(name, "/_staged/") && !os.IsNotExist(err) {
+				paths = append(paths, name)
+			}
+			return err
+		}))
+	}
 	return paths
 }

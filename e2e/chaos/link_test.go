@@ -2,11 +2,9 @@ package chaos
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"net"
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -18,23 +16,20 @@ import (
 	"sluice/e2e/harness"
 )
 
-// service is the NameNode's name in every worker's path, whichever proxy it stands for.
-const service = "lake"
-
-// link is one agent's or worker's own way to the servers. It sees the steps of its commits pass.
+// link is one agent's or worker's own way to the servers, or all workers' way to a member of a group.
+// It sees the steps of commits pass.
 type link struct {
-	brokers  []*harness.Proxy
-	nameNode *harness.Proxy // nil for an agent
-	env      harness.Env
+	brokers   []*harness.Proxy
+	nameNodes []*harness.Proxy // one for each sink; none for an agent
 
 	mu     sync.Mutex
 	steps  int // until the strike
 	strike func()
 }
 
-func newLink(t *testing.T, r role, kafka *harness.Kafka, hdfs *harness.HDFS) *link {
+// toKafka returns the settings that lead over the link.
+func (l *link) toKafka(t *testing.T, kafka *harness.Kafka) harness.Env {
 	t.Helper()
-	l := &link{}
 	l.brokers = kafka.Proxies(t, func(key kmsg.Key) {
 		if key == kmsg.Produce || key == kmsg.EndTxn {
 			l.step()
@@ -44,23 +39,15 @@ func newLink(t *testing.T, r role, kafka *harness.Kafka, hdfs *harness.HDFS) *li
 	for _, proxy := range l.brokers {
 		seeds = append(seeds, proxy.Addr)
 	}
-	l.env = harness.Env{"SLUICE_KAFKA_BROKERS": strings.Join(seeds, ",")}
-	if r == worker {
-		l.nameNode = harness.NewRelay(t, local.FreeAddr(), hdfs.Addrs[0], l.relay)
-		l.env = l.env.With(serviceAt(t, l.nameNode.Addr))
-	}
-	return l
+	return harness.Env{"SLUICE_KAFKA_BROKERS": strings.Join(seeds, ",")}
 }
 
-func serviceAt(t *testing.T, addr string) harness.Env {
+// toNameNode returns the address that leads over the link to another.
+func (l *link) toNameNode(t *testing.T, addr string) string {
 	t.Helper()
-	dir := t.TempDir()
-	site := fmt.Sprintf(`<configuration>
-<property><name>dfs.nameservices</name><value>%[1]s</value></property>
-<property><name>dfs.namenode.rpc-address.%[1]s</name><value>%[2]s</value></property>
-</configuration>`, service, addr)
-	harness.Must(t, os.WriteFile(filepath.Join(dir, "hdfs-site.xml"), []byte(site), 0o644))
-	return harness.Env{"SLUICE_SINK_LAKE_CONF_DIR": dir}
+	proxy := harness.NewRelay(t, local.FreeAddr(), addr, l.relay)
+	l.nameNodes = append(l.nameNodes, proxy)
+	return proxy.Addr
 }
 
 // relay takes each rename, and each call on a head, as a step.
@@ -114,20 +101,28 @@ func (l *link) aim(steps int, strike func()) (hit bool) {
 	return hit
 }
 
-// pick returns some of the connections, by a random number, and their name.
-func (l *link) pick(random int) (string, []*harness.Proxy) {
+// pick returns the connections that a fault takes, and their name.
+func (l *link) pick(f fault) (string, []*harness.Proxy) {
+	if f.target.role == member {
+		return "all workers", l.nameNodes
+	}
 	const kafkaChoices = 2
 	choices := kafkaChoices
-	if l.nameNode != nil {
+	if len(l.nameNodes) > 0 && !f.sparesHDFS {
 		choices += 2
 	}
-	switch one := random / choices % len(l.brokers); random % choices {
+	switch draw := f.links / choices; f.links % choices {
 	case 0:
 		return "Kafka", l.brokers
 	case 1:
+		one := draw % len(l.brokers)
 		return target{broker, one}.String(), l.brokers[one : one+1]
 	case 2:
-		return "the NameNode", []*harness.Proxy{l.nameNode}
+		if len(l.nameNodes) == 1 {
+			return "the NameNode", l.nameNodes
+		}
+		one := draw % len(l.nameNodes)
+		return target{member, one}.String(), l.nameNodes[one : one+1]
 	}
-	return "Kafka and the NameNode", append([]*harness.Proxy{l.nameNode}, l.brokers...)
+	return "Kafka and the NameNode", slices.Concat(l.nameNodes, l.brokers)
 }

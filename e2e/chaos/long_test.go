@@ -5,6 +5,7 @@ package chaos
 import (
 	"encoding/json"
 	"flag"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,25 +20,47 @@ import (
 )
 
 var (
-	seeds  = flag.String("seeds", "1,2,3", "the seeds of the long run, between commas")
-	storms = flag.Int("storms", 7, "storms for each seed")
+	runs   = flag.String("runs", "sink,threads,failover,load_balance", "the variants of the long run, between commas")
+	seeds  = flag.String("seeds", "1", "its seeds, between commas")
+	rounds = flag.Int("rounds", 1, "how often each variant meets each kind of storm, for each seed")
 	rate   = flag.Int("rate", 24_000, "lines a second, over all logs")
 )
 
+var variants = map[string]scenario{
+	"sink":         {decks: sinkDecks},
+	"threads":      {decks: sinkDecks, threads: 8},
+	"failover":     {decks: groupDecks, group: "failover"},
+	"load_balance": {decks: groupDecks, group: "load_balance"},
+}
+
 const resumeLimit = time.Minute
 
+// The variants of one seed take turns on its servers.
 func TestLongRun(t *testing.T) {
+	names := strings.Split(*runs, ",")
+	for _, name := range names {
+		if _, ok := variants[name]; !ok {
+			t.Fatalf("there is no run %q; the runs are %v", name, slices.Sorted(maps.Keys(variants)))
+		}
+	}
+	binary := harness.Binary(t)
 	for text := range strings.SplitSeq(*seeds, ",") {
 		seed, err := strconv.ParseUint(text, 10, 64)
 		harness.Must(t, err)
 		t.Run("seed "+text, func(t *testing.T) {
-			s := scenario{seed: seed, storms: *storms, decks: bothDecks, beat: 1750 * time.Millisecond, linesPerSecond: *rate, binary: harness.Binary(t)}
 			kafka, hdfs := startServers(t)
-			o := s.run(t, kafka, hdfs)
-			if slowest := slices.Max(o.resumed); slowest > resumeLimit {
-				t.Errorf("delivery resumed %s after a heal, want at most %s", slowest, resumeLimit)
+			for _, name := range names {
+				s := variants[name]
+				s.variant, s.seed, s.storms = name, seed, *rounds*len(s.decks)
+				s.beat, s.linesPerSecond, s.binary = 1750*time.Millisecond, *rate, binary
+				t.Run(name, func(t *testing.T) {
+					o := s.run(t, kafka, hdfs)
+					if slowest := slices.Max(o.resumed); slowest > resumeLimit {
+						t.Errorf("delivery resumed %s after a heal, want at most %s", slowest, resumeLimit)
+					}
+					harness.Must(t, o.err())
+				})
 			}
-			harness.Must(t, o.err())
 		})
 	}
 }
@@ -52,7 +75,7 @@ func TestBreaksAreCaught(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			kafka, hdfs := harness.Shared(t)
-			o := scenario{seed: 1, storms: 2, decks: [][]card{sluiceDeck}, beat: 2500 * time.Millisecond, linesPerSecond: 1200, binary: binaries[name]}.run(t, kafka, hdfs)
+			o := scenario{seed: 1, storms: 2, decks: []deck{sluiceDeck}, beat: 2500 * time.Millisecond, linesPerSecond: 1200, binary: binaries[name]}.run(t, kafka, hdfs)
 			if o.err() == nil || !s.caught(o) {
 				t.Errorf("the break was not caught: %v", o.err())
 			}

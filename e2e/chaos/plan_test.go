@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// role is a kind of process.
+// role is a kind of victim.
 type role string
 
 const (
@@ -18,9 +18,10 @@ const (
 	broker   role = "broker"
 	dataNode role = "DataNode"
 	nameNode role = "NameNode"
+	member   role = "member" // of a sink group; its faults part it from all workers
 )
 
-var population = map[role]int{agent: 2, worker: 3, broker: 3, dataNode: 3, nameNode: 1}
+var population = map[role]int{agent: 2, worker: 3, broker: 3, dataNode: 3, nameNode: 1, member: 2}
 
 // harm is what a fault does, until it is healed.
 type harm string
@@ -33,7 +34,7 @@ const (
 	safeMode  harm = "safe mode on"
 )
 
-// target is one process.
+// target is one victim.
 type target struct {
 	role  role
 	index int
@@ -49,10 +50,17 @@ type card struct {
 	longest time.Duration
 }
 
+// deck is the faults of one storm.
+type deck struct {
+	cards []card
+	// sparesHDFS keeps cuts and black holes off the links to HDFS. No card may then name one of its servers, or a member.
+	sparesHDFS bool
+}
+
 // The longest freezes and black holes outlast the time-outs that they meet: a
 // worker's session and calls, an agent's transaction, a broker's session.
 var (
-	sluiceDeck = []card{
+	sluiceCards = []card{
 		{kill, worker, 4, 3 * time.Second},
 		{freeze, worker, 2, 14 * time.Second},
 		{cut, worker, 2, 8 * time.Second},
@@ -62,7 +70,7 @@ var (
 		{cut, agent, 1, 6 * time.Second},
 		{blackHole, agent, 1, 18 * time.Second},
 	}
-	fullDeck = append(slices.Clone(sluiceDeck), []card{
+	serverCards = []card{
 		{kill, broker, 1, 4 * time.Second},
 		{freeze, broker, 2, 12 * time.Second},
 		{kill, dataNode, 1, 6 * time.Second},
@@ -70,10 +78,23 @@ var (
 		{kill, nameNode, 1, 2 * time.Second},
 		{freeze, nameNode, 1, 8 * time.Second},
 		{safeMode, nameNode, 1, 2 * time.Second},
-	}...)
+	}
+	memberCards = []card{
+		{cut, member, 2, 20 * time.Second},
+		{blackHole, member, 2, 20 * time.Second},
+	}
+
+	sluiceDeck = deck{cards: sluiceCards}
+	fullDeck   = deck{cards: slices.Concat(sluiceCards, serverCards)}
 
 	// While servers are away little is committed, so every other storm spares them.
-	bothDecks = [][]card{fullDeck, sluiceDeck}
+	sinkDecks = []deck{fullDeck, sluiceDeck}
+	// A group may repeat records only when it cannot reach a member, so one storm in three gives it no such excuse.
+	groupDecks = []deck{
+		{cards: slices.Concat(sluiceCards, memberCards)},
+		{cards: sluiceCards, sparesHDFS: true},
+		{cards: slices.Concat(sluiceCards, serverCards, memberCards)},
+	}
 )
 
 // fault is one step of a storm.
@@ -85,7 +106,8 @@ type fault struct {
 	// A fault of an agent or a worker waits for so many steps of its commits, since chance seldom lands there.
 	steps int
 	// links picks the connections that a cut or a black hole takes.
-	links int
+	links      int
+	sparesHDFS bool
 }
 
 func (f fault) String() string {
@@ -94,9 +116,9 @@ func (f fault) String() string {
 
 // plan deals a deck in random order, about one fault to each beat. A fault
 // goes to a process that no other holds at that time, where there is one.
-func plan(random *rand.Rand, deck []card, beat time.Duration) []fault {
+func plan(random *rand.Rand, d deck, beat time.Duration) []fault {
 	var cards []card
-	for _, c := range deck {
+	for _, c := range d.cards {
 		cards = append(cards, slices.Repeat([]card{c}, c.count)...)
 	}
 	random.Shuffle(len(cards), func(i, j int) { cards[i], cards[j] = cards[j], cards[i] })
@@ -107,7 +129,7 @@ func plan(random *rand.Rand, deck []card, beat time.Duration) []fault {
 	for i, c := range cards {
 		f := fault{
 			harm: c.harm, at: time.Duration(i)*beat + upTo(beat), lasts: c.longest/8 + upTo(c.longest*7/8),
-			steps: 1 + random.IntN(6), links: random.Int(),
+			steps: 1 + random.IntN(6), links: random.Int(), sparesHDFS: d.sparesHDFS,
 		}
 		for n, index := range random.Perm(population[c.role]) {
 			if t := (target{c.role, index}); n == 0 || max(heldUntil[t], f.at) < heldUntil[f.target] {

@@ -1,14 +1,17 @@
 // Package chaos is the fault run. Two agents tail rotating logs and three workers
-// drain them, through storms of overlapping faults. Then every line is counted.
+// drain them, into one sink or a group of two, through storms of overlapping faults. Then every line is counted.
 // docs/guarantees.md has the method and the figures.
 package chaos
 
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -32,16 +35,19 @@ const (
 
 // scenario decides a run, as far as anything can: the timing of the processes is their own.
 type scenario struct {
+	variant        string // with the seed it decides the faults
 	seed           uint64
 	storms         int
-	decks          [][]card      // the storms take them in turn
+	decks          []deck        // the storms take them in turn
 	beat           time.Duration // between faults
 	linesPerSecond int
 	binary         string
+	group          string // the type of the sink group, or empty for a sink on its own
+	threads        int    // GOMAXPROCS of agents and workers, or 0 to leave it
 }
 
 func TestShortRun(t *testing.T) {
-	s := scenario{seed: 1, storms: 2, decks: bothDecks, beat: time.Second, linesPerSecond: 6000, binary: harness.Binary(t)}
+	s := scenario{seed: 1, storms: 2, decks: sinkDecks, beat: time.Second, linesPerSecond: 6000, binary: harness.Binary(t)}
 	kafka, hdfs := startServers(t)
 	harness.Must(t, s.run(t, kafka, hdfs).err())
 }
@@ -75,7 +81,9 @@ type run struct {
 
 	applications  []*application
 	streams       []string
-	sluices       []*harness.Sluice // the agents first
+	agents        []*harness.Sluice
+	workers       []*harness.Sluice
+	reachable     []interval // in which no fault kept a worker from HDFS
 	victims       map[target]*victim
 	faults, aimed atomic.Int64
 }
@@ -87,14 +95,17 @@ func (s scenario) run(t *testing.T, kafka *harness.Kafka, hdfs *harness.HDFS) (o
 		}
 	})
 	r := &run{scenario: s, t: t, kafka: kafka, hdfs: hdfs, name: kafka.Topic(t, partitions), victims: map[target]*victim{}}
-	r.lake = &lake{addrs: hdfs.Addrs, root: "/" + r.name}
+	r.lake = &lake{addrs: hdfs.Addrs}
+	for _, sink := range r.sinks() {
+		r.lake.roots = append(r.lake.roots, r.root(sink))
+	}
 	defer r.lake.close()
 	r.start()
 
 	watching, endWatch := context.WithCancel(t.Context())
 	defer endWatch()
-	atMarking := make(chan map[int64][]string, 1)
-	go func() { atMarking <- (&lake{addrs: hdfs.Addrs, root: r.lake.root}).watchMarkers(watching) }()
+	atMarking := make(chan map[directory][]string, 1)
+	go func() { atMarking <- (&lake{addrs: hdfs.Addrs, roots: r.lake.roots}).watchMarkers(watching) }()
 	writing, endWriting := context.WithCancel(t.Context())
 	var applications errgroup.Group
 	defer func() { endWriting(); _ = applications.Wait() }() // before their folders go, if the test fails
@@ -103,11 +114,17 @@ func (s scenario) run(t *testing.T, kafka *harness.Kafka, hdfs *harness.HDFS) (o
 	}
 
 	r.awaitDelivery(time.Now())
-	random := rand.New(rand.NewPCG(s.seed, 0))
+	random := rand.New(rand.NewPCG(s.seed, uint64(crc32.ChecksumIEEE([]byte(s.variant)))))
 	for n := range s.storms {
-		r.storm(plan(random, s.decks[n%len(s.decks)], s.beat))
+		d, began := s.decks[n%len(s.decks)], time.Now()
+		r.storm(plan(random, d, s.beat))
+		healed := time.Now()
+		if d.sparesHDFS {
+			r.reachable = append(r.reachable, interval{began, healed})
+		}
 		r.logf("storm %d of seed %d is healed", n+1, s.seed)
-		o.resumed = append(o.resumed, r.awaitDelivery(time.Now()))
+		r.awaitMembers()
+		o.resumed = append(o.resumed, r.awaitDelivery(healed))
 		r.logf("delivery has caught up, after %s", o.resumed[n])
 	}
 
@@ -117,7 +134,7 @@ func (s scenario) run(t *testing.T, kafka *harness.Kafka, hdfs *harness.HDFS) (o
 	r.awaitDelivery(ended)
 	harness.Eventually(t, r.lake.allMarked)
 	kafka.AwaitNoLag(t, r.name, r.name)
-	for _, sluice := range r.sluices {
+	for _, sluice := range slices.Concat(r.agents, r.workers) {
 		sluice.Terminate(t)
 	}
 	endWatch()
@@ -160,22 +177,33 @@ func (r *run) start() {
 		}
 	}
 	for i := range population[agent] {
-		r.startSluice(target{agent, i}, r.source(target{agent, i}))
+		as := target{agent, i}
+		r.agents = append(r.agents, r.startSluice(as, &link{}, r.source(as)))
 	}
-	for _, agent := range r.sluices { // markers wait only for a source that has been heard of
+	for _, agent := range r.agents { // markers wait only for a source that has been heard of
 		harness.Until(r.t, agent.Name+" is known", func() bool { return agent.Metrics(r.t).Sum("sluice_source_commits_total") > 0 })
 	}
+	addrs := r.linkMembers()
 	for i := range population[worker] {
-		r.startSluice(target{worker, i}, r.sink())
+		l := &link{}
+		settings := r.output(func(sink int) string { return l.toNameNode(r.t, addrs[sink]) })
+		r.workers = append(r.workers, r.startSluice(target{worker, i}, l, settings))
 	}
 }
 
-func (r *run) startSluice(as target, env harness.Env) {
-	l := newLink(r.t, as.role, r.kafka, r.hdfs)
-	s := harness.NewSluice(r.t, r.binary, env.With(l.env, harness.Env{"SLUICE_MEMORY_LIMIT": "128MiB"}))
+func (r *run) startSluice(as target, l *link, env harness.Env) *harness.Sluice {
+	env = env.With(l.toKafka(r.t, r.kafka), harness.Env{"SLUICE_MEMORY_LIMIT": "128MiB"})
+	if r.threads > 0 {
+		env["GOMAXPROCS"] = strconv.Itoa(r.threads)
+	}
+	s := harness.NewSluice(r.t, r.binary, env)
 	s.Name, s.LogFile = as.String(), filepath.Join(r.t.ArtifactDir(), as.String()+".log")
 	harness.Start(r.t, s.Process)
-	r.sluices, r.victims[as] = append(r.sluices, s), &victim{Process: s.Process, link: l}
+	if got := s.Metrics(r.t).Sum("go_sched_gomaxprocs_threads"); r.threads > 0 && int(got) != r.threads {
+		r.t.Fatalf("%s has GOMAXPROCS=%v, want %d", as, got, r.threads)
+	}
+	r.victims[as] = &victim{Process: s.Process, link: l}
+	return s
 }
 
 // source makes an agent's logs, and returns its settings.
@@ -199,23 +227,5 @@ func (r *run) source(as target) harness.Env {
 		"SLUICE_INTERCEPTOR_TIME_TYPE":    "timestamp",
 		"SLUICE_INTERCEPTOR_TIME_PATTERN": `^\d+`,
 		"SLUICE_INTERCEPTOR_TIME_LAYOUT":  "unix_ms",
-	}
-}
-
-// sink has short times, so that faults meet commits and outlast time-outs.
-func (r *run) sink() harness.Env {
-	return harness.Env{
-		"SLUICE_KAFKA_POSITIONS_TOPIC":   r.name + "-positions",
-		"SLUICE_KAFKA_SESSION_TIMEOUT":   "6s",
-		"SLUICE_SINK_LAKE_TYPE":          "hdfs",
-		"SLUICE_SINK_LAKE_TOPICS":        r.name,
-		"SLUICE_SINK_LAKE_GROUP_ID":      r.name,
-		"SLUICE_SINK_LAKE_PATH":          "hdfs://" + service + r.lake.root + "/%s",
-		"SLUICE_SINK_LAKE_ROUND":         period.String(),
-		"SLUICE_SINK_LAKE_ROLL_INTERVAL": "1s",
-		"SLUICE_SINK_LAKE_TIMEOUT":       "5s",
-		"SLUICE_SINK_LAKE_DONE_MARKER":   markerName,
-		"SLUICE_SINK_LAKE_DONE_LATENESS": lateness.String(),
-		"SLUICE_SINK_LAKE_DONE_INTERVAL": "1s",
 	}
 }

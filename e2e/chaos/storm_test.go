@@ -11,12 +11,14 @@ import (
 	"sluice/e2e/harness"
 )
 
-// victim is a process that faults befall, one at a time.
+// victim is what faults befall, one at a time.
 type victim struct {
-	*local.Process
-	link *link // nil for a server
-	held sync.Mutex
+	*local.Process       // nil for a member
+	link           *link // nil for a server
+	held           sync.Mutex
 }
+
+func (v *victim) ended() bool { return v.Process != nil && !v.Running() }
 
 // storm runs its faults side by side, and returns when all are healed and every server serves.
 func (r *run) storm(faults []fault) {
@@ -41,14 +43,14 @@ func (r *run) storm(faults []fault) {
 
 func (r *run) requireRunning() {
 	for target, v := range r.victims {
-		if !v.Running() {
+		if v.ended() {
 			r.t.Fatalf("%s ended by itself: %s", target, v.Wait())
 		}
 	}
 }
 
 func (r *run) inflict(f fault, v *victim) (err error) {
-	if !v.Running() {
+	if v.ended() {
 		return fmt.Errorf("it had ended by itself: %s", v.Wait())
 	}
 	what := f.String()
@@ -61,7 +63,7 @@ func (r *run) inflict(f fault, v *victim) (err error) {
 	case safeMode:
 		strike, heal = func() { err = r.setSafeMode("enter") }, func() { err = r.setSafeMode("leave") }
 	case cut, blackHole:
-		name, proxies := v.link.pick(f.links)
+		name, proxies := v.link.pick(f)
 		each := func(do func(*harness.Proxy)) func() {
 			return func() {
 				for _, proxy := range proxies {
