@@ -165,6 +165,29 @@ func TestTimesAreParsed(t *testing.T) {
 		{"ISO8601", "", "2025-03-04 05:06:07 -0100", "2025-03-04T06:06:07Z"},
 		{"", "", "2027-01-01T00:00:00Z", "2027-01-01T00:00:00Z"},
 		{"", "", "1970-01-01T00:00:00Z", "1970-01-01T00:00:00Z"},
+		{"", "", "2026-06-27 18:26:29 +09", "2026-06-27T09:26:29Z"},
+		{"", "", "2026-06-27 18:26:29.5 +9", "2026-06-27T09:26:29.5Z"},
+		{"", "", "2026-06-27 18:26:29 GMT+5:30", "2026-06-27T12:56:29Z"},
+		{"", "", "2026-06-27T18:26:29UTC−03", "2026-06-27T21:26:29Z"},
+		{"", "", "2026-06-27T18:26:29+09:00:00", "2026-06-27T09:26:29Z"},
+		{"", "Asia/Tokyo", "2026-06-27 18:26:29 UTC", "2026-06-27T18:26:29Z"},
+		{"", "Asia/Tokyo", "2026-06-27t18:26:29z", "2026-06-27T18:26:29Z"},
+		{"", "", "2026-06-27 18:26:29 CEST", "2026-06-27T16:26:29Z"},
+		{"", "Asia/Shanghai", "2026-06-27 18:26:29 CST", "2026-06-27T10:26:29Z"},
+		{"", "America/Chicago", "2026-01-27 10:26:29 CST", "2026-01-27T16:26:29Z"},
+		{"", "Asia/Manila", "2026-06-27 18:26:29 PST", "2026-06-27T10:26:29Z"},
+		{"", "", "2026-06-27 18:26:29 America/New_York", "2026-06-27T22:26:29Z"},
+		{"", "", "2026-06-27 18:26:29.1 +0900 JST", "2026-06-27T09:26:29.1Z"},
+		{"", "", "2026-06-27 18:26:29 -0300 -03", "2026-06-27T21:26:29Z"},
+		{"", "", "2026-06-27T18:26:29+09:00[Asia/Tokyo]", "2026-06-27T09:26:29Z"},
+		{"", "", "2026-06-27T18:26:29Z[UTC]", "2026-06-27T18:26:29Z"},
+		{"clf", "", "10/Oct/2000:13:55:36 +09:00", "2000-10-10T04:55:36Z"},
+		{"%F %T %z", "", "2026-06-27 18:26:29 +09", "2026-06-27T09:26:29Z"},
+		{"%F %T%:z", "", "2026-06-27 18:26:29 -03", "2026-06-27T21:26:29Z"},
+		{"%a %b %e %T %Z %Y", "", "Sat Jun 27 18:26:29 JST 2026", "2026-06-27T09:26:29Z"},
+		{"%a %b %e %T %Z %Y", "", "Sat Jun 27 18:26:29 -03 2026", "2026-06-27T21:26:29Z"},
+		{"%b %d %Y %T %Z%z", "", "Jun 27 2026 18:26:29 GMT+0900 (Japan Standard Time)", "2026-06-27T09:26:29Z"},
+		{"%b %e %I:%M %p %Z", "", "Jul  1 06:00 pm EDT", "2025-07-01T22:00:00Z"},
 		{"clf", "", "10/Oct/2000:13:55:36 -0700", "2000-10-10T20:55:36Z"},
 		{"unix", "", "1700000000.123", "2023-11-14T22:13:20.123Z"},
 		{"unix_ms", "", "1700000000123.9", "2023-11-14T22:13:20.123Z"},
@@ -188,6 +211,15 @@ func TestTimesAreParsed(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAZoneThatIsUnknownOrAmbiguousIsNotGuessed(t *testing.T) {
+	interceptor, _, _ := open(t, "timestamp", vars{"PATTERN": ".+", "TIME_ZONE": "Europe/Paris"})
+	for _, zone := range []string{"CST", "IST", "INFO", "GMT+19", "+09:6", "+09 x", "Mars/Olympus", "UTC+", "\x00"} {
+		if r := event("|2026-06-27 18:26:29 " + zone + " "); !interceptor.Intercept(r) || len(r.Headers) > 0 {
+			t.Errorf("%q gave %s", zone, show(r))
+		}
 	}
 }
 
@@ -222,7 +254,7 @@ func TestWrongSettingsAreRefused(t *testing.T) {
 		{"timestamp", vars{"LAYOUT": "clf"}, "has no effect"},
 		{"timestamp", vars{"PATTERN": "x", "LAYOUT": "yyyy-MM-dd"}, "has no month and day"},
 		{"timestamp", vars{"PATTERN": "x", "LAYOUT": "2006-01-02"}, "cannot stand in a layout"},
-		{"timestamp", vars{"PATTERN": "x", "LAYOUT": "%F %Z"}, "%Z cannot be read"},
+		{"timestamp", vars{"PATTERN": "x", "LAYOUT": "%F %U"}, "%U cannot be read"},
 		{"timestamp", vars{"PATTERN": "x", "LAYOUT": "%F %I:%M"}, "%I needs %p"},
 		{"remove_header", nil, "HEADERS: is required"},
 		{"regex_filter", vars{"PATTERN": "(?=x)"}, "no look-around"},
@@ -239,8 +271,35 @@ func TestWrongSettingsAreRefused(t *testing.T) {
 	}
 }
 
+// However an offset is spelt, the time is the one that package time wrote.
+func FuzzOffsets(f *testing.F) {
+	f.Add(uint32(1782552389), int16(9*60))
+	f.Add(uint32(0), int16(-210))
+	f.Fuzz(func(t *testing.T, seconds uint32, minutes int16) {
+		want := time.Unix(int64(seconds), 0).In(time.FixedZone("ABC", int(minutes)%(18*60)*60))
+		spellings := []string{"Z07:00", " -0700", " -07:00:00", "-070000", " UTC-07:00", " GMT-0700 (MST)", " -0700 MST"}
+		if minutes%60 == 0 {
+			spellings = append(spellings, "-07", " -07", " GMT-07")
+		}
+		for _, name := range []string{"iso8601", "%F %T %z", "%F %T%Z"} {
+			var l layout
+			if err := l.Decode(name); err != nil {
+				t.Fatal(err)
+			}
+			for _, spelling := range spellings {
+				text := want.Format(time.DateTime + spelling)
+				if got, ok := l.parse(text, time.UTC, readTime); !ok || !got.Equal(want) {
+					t.Errorf("%q as %s gave %v, %t", text, name, got, ok)
+				}
+			}
+		}
+	})
+}
+
 func FuzzLayout(f *testing.F) {
 	f.Add("%F %T.%f%z", "2025-03-04 05:06:07.1Z")
+	f.Add("iso8601", "2026-06-27T18:26:29+09:00[Asia/Tokyo]")
+	f.Add("%b %e %T %Z %Y", "Jun 27 18:26:29 CEST 2026")
 	f.Add("unix_ms", "1700000000123.5")
 	f.Add("%b %e %T", "Feb 29 00:00:00")
 	f.Fuzz(func(t *testing.T, name, text string) {

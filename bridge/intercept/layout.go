@@ -4,16 +4,23 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"sluice/bridge/internal/timezone"
 )
+
+// zoneMark stands in a form, and in a text, where the zone has been cut out.
+const zoneMark = "\x00"
 
 // layout is a way of writing a time.
 type layout struct {
 	name     string
 	unit     time.Duration // of a count since 1970; 0 for a date
 	forms    []string      // in package time's notation; the first that fits counts
+	marked   []string      // with zoneMark, for the zones that package time cannot read
 	yearless bool
 }
 
@@ -30,11 +37,15 @@ func (l *layout) Decode(text string) error {
 	case "unix_ns":
 		l.unit = time.Nanosecond
 	case "iso8601", "rfc3339":
-		for _, zone := range []string{"Z07:00", "", "Z0700", "Z07", " Z07:00", " Z0700"} {
+		for _, zone := range []string{"Z07:00", "", "Z0700", "Z07", " Z07:00", " Z0700", " Z07"} {
 			l.forms = append(l.forms, "2006-01-02T15:04:05"+zone, "2006-01-02 15:04:05"+zone)
+		}
+		for _, between := range []string{"T", " ", "t"} {
+			l.marked = append(l.marked, "2006-01-02"+between+"15:04:05"+zoneMark)
 		}
 	case "clf":
 		l.forms = []string{"02/Jan/2006:15:04:05 -0700"}
+		l.marked = []string{"02/Jan/2006:15:04:05" + zoneMark}
 	default:
 		return l.translate(text)
 	}
@@ -44,7 +55,9 @@ func (l *layout) Decode(text string) error {
 var (
 	// Package time reads a fraction after the seconds unasked.
 	shorthands = strings.NewReplacer("%%", "%%", "%F", "%Y-%m-%d", "%T.%f", "%H:%M:%S", "%T,%f", "%H:%M:%S",
-		"%T", "%H:%M:%S", "%S.%f", "%S", "%S,%f", "%S")
+		"%T", "%H:%M:%S", "%S.%f", "%S", "%S,%f", "%S",
+		"%z %Z", "%z", "%z (%Z)", "%z", "%Z%z", "%z", "%:z", "%z", "%Z", "%z")
+	zoneField  = regexp.MustCompile(` *Z0700`)
 	layoutPart = regexp.MustCompile(`%-?.?|[^%]+`)
 	// Package time has no quoting, and would read these as fields.
 	fieldLike = regexp.MustCompile(`\d|Jan|Mon|MST|PM|pm`)
@@ -66,7 +79,7 @@ func (l *layout) translate(text string) error {
 			seen[part[len(part)-1:]] = true
 			form.WriteString(field)
 		case part[0] == '%':
-			return fmt.Errorf("%s cannot be read; the escapes are %%Y %%y %%m %%-m %%b %%B %%d %%e %%j %%a %%A %%H %%I %%-I %%p %%M %%S %%S.%%f %%z %%F %%T and %%%%", part)
+			return fmt.Errorf("%s cannot be read; the escapes are %%Y %%y %%m %%-m %%b %%B %%d %%e %%j %%a %%A %%H %%I %%-I %%p %%M %%S %%S.%%f %%z %%Z %%F %%T and %%%%", part)
 		case fieldLike.MatchString(part):
 			return fmt.Errorf("%q cannot stand in a layout; use escapes such as %%Y-%%m-%%d %%H:%%M:%%S, and keep fixed numbers and names outside the pattern's group", part)
 		default:
@@ -82,12 +95,13 @@ func (l *layout) translate(text string) error {
 	}
 	l.yearless = !seen["Y"] && !seen["y"]
 	l.forms = []string{form.String()}
-	if seen["z"] {
-		l.forms = append(l.forms, strings.Replace(form.String(), "Z0700", "Z07:00", 1))
-	}
 	if seen["p"] {
-		for _, upper := range l.forms {
-			l.forms = append(l.forms, strings.Replace(upper, "PM", "pm", 1))
+		l.forms = append(l.forms, strings.Replace(form.String(), "PM", "pm", 1))
+	}
+	if seen["z"] {
+		for _, f := range l.forms {
+			l.forms = append(l.forms, strings.Replace(f, "Z0700", "Z07:00", 1))
+			l.marked = append(l.marked, zoneField.ReplaceAllString(f, zoneMark))
 		}
 	}
 	return nil
@@ -98,7 +112,21 @@ func (l *layout) parse(text string, zone *time.Location, now time.Time) (time.Ti
 	if l.unit != 0 {
 		return sinceEpoch(text, l.unit)
 	}
-	for _, form := range l.forms {
+	if t, ok := l.parseAs(l.forms, text, zone, now); ok || l.marked == nil {
+		return t, ok
+	}
+	for _, at := range slices.Backward(timezone.Candidates(text)) {
+		if named, ok := timezone.Parse(text[at[0]:at[1]], zone, now); ok {
+			if t, ok := l.parseAs(l.marked, strings.TrimRight(text[:at[0]], " ")+zoneMark+text[at[1]:], named, now); ok {
+				return t, true
+			}
+		}
+	}
+	return time.Time{}, false
+}
+
+func (l *layout) parseAs(forms []string, text string, zone *time.Location, now time.Time) (time.Time, bool) {
+	for _, form := range forms {
 		if l.yearless {
 			if t, ok := ParseYearless(form, text, zone, now); ok {
 				return t, true

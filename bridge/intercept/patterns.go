@@ -42,7 +42,9 @@ func (f filter) Intercept(r *kgo.Record) bool {
 }
 
 // misses returns the counter of events in which an interceptor did not find what it reads.
-func misses(name string, m *metrics.Component) prometheus.Counter {
+// It publishes the interceptor's type too, as a miss is normal for an extractor and a fault for a time.
+func misses(name, typ string, m *metrics.Component) prometheus.Counter {
+	m.GaugeVec("interceptor_info", "Always 1. It gives the type of each interceptor that counts misses.", "interceptor", "type").WithLabelValues(name, typ).Set(1)
 	return m.CounterVec("interceptor_misses_total",
 		"Events that passed unchanged because an interceptor found no match or no time in them.", "interceptor").WithLabelValues(name)
 }
@@ -67,7 +69,7 @@ func (c *extractorSettings) Validate(s *config.Scope) {
 }
 
 func (c *extractorSettings) Open(name string, m *metrics.Component) sources.Interceptor {
-	missed := misses(name, m)
+	missed := misses(name, "regex_extractor", m)
 	return edit(func(r *kgo.Record) {
 		at := c.Pattern.Regexp.FindSubmatchIndex(r.Value)
 		if at == nil {

@@ -28,7 +28,7 @@ type timestampSettings struct {
 	JSONField        string         `env:"JSON_FIELD" desc:"Read the time from this field of a JSON body. A dot leads into an object; a backslash before it makes it part of the name."`
 	FromHeader       string         `env:"FROM_HEADER" desc:"Read the time from this header."`
 	Layout           layout         `env:"LAYOUT" default:"iso8601" desc:"How the time is written: iso8601, clf, unix, unix_ms, unix_us, unix_ns, or strftime escapes such as %d.%m.%Y %H:%M:%S."`
-	TimeZone         config.Zone    `env:"TIME_ZONE" default:"UTC" desc:"The zone of a time that is written without an offset."`
+	TimeZone         config.Zone    `env:"TIME_ZONE" default:"UTC" desc:"The zone of a time that is written without one. It also says what an abbreviation such as CST or IST means."`
 }
 
 func (c *timestampSettings) Validate(s *config.Scope) {
@@ -86,7 +86,7 @@ func (c *timestampSettings) Open(name string, m *metrics.Component) sources.Inte
 func (c *timestampSettings) parser(name string, m *metrics.Component) func(*kgo.Record) []byte {
 	var last atomic.Pointer[stamp]
 	var warn sync.Once
-	missed := misses(name, m)
+	missed := misses(name, "timestamp", m)
 	miss := func(err error) {
 		missed.Inc()
 		warn.Do(func() {

@@ -136,13 +136,14 @@ func replacement(java string, groups int) string {
 	})
 }
 
-var jodaToken = regexp.MustCompile(`'[^']*'|y+|Y+|M+|d+|D+|E+|H+|h+|m+|s+[.,]S+|s+|Z+|[A-Za-z]|[^'A-Za-z]+|'`)
+var jodaToken = regexp.MustCompile(`'[^']*'|y+|Y+|M+|d+|D+|E+|H+|h+|m+|s+[.,]S+|s+|Z+|z+|[A-Za-z]|[^'A-Za-z]+|'`)
 
 // strftime translates a Joda date pattern into a timestamp interceptor's LAYOUT.
 func strftime(joda string) (string, error) {
 	fields := map[string]string{
 		"yyyy": "%Y", "YYYY": "%Y", "yy": "%y", "YY": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%-m", "dd": "%d", "d": "%d", "DDD": "%j",
 		"EEEE": "%A", "EEE": "%a", "E": "%a", "HH": "%H", "H": "%H", "hh": "%I", "h": "%-I", "a": "%p", "mm": "%M", "ss": "%S", "Z": "%z", "ZZ": "%z", "''": "'",
+		"ZZZ": "%Z", "z": "%Z", "zz": "%Z", "zzz": "%Z",
 	}
 	var layout strings.Builder
 	for _, token := range jodaToken.FindAllString(joda, -1) {
