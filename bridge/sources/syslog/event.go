@@ -112,9 +112,9 @@ func (e *builder) decimal(n int) []byte {
 // kept is the fields that stay in the body.
 type kept struct{ all, priority, version, timestamp, hostname bool }
 
-// strip returns the body with only the kept fields.
+// strip returns the body with only the kept fields, and all that became no header.
 func (k kept) strip(body []byte, m message) []byte {
-	if k == (kept{}) {
+	if k == (kept{}) && len(m.others[0])+len(m.others[1]) == 0 {
 		return m.rest
 	}
 	out := make([]byte, 0, len(body))
@@ -129,5 +129,5 @@ func (k kept) strip(body []byte, m message) []byte {
 	field(k.version, m.version)
 	field(k.timestamp, m.stamp)
 	field(k.hostname, m.host)
-	return append(out, m.rest...)
+	return append(append(append(out, m.others[0]...), m.others[1]...), m.rest...)
 }

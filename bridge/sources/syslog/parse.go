@@ -4,23 +4,23 @@ import (
 	"bytes"
 	"strconv"
 	"time"
-
-	"sluice/bridge/intercept"
 )
 
 const (
 	maxPriority = 191
 	maxHost     = 255
-	maxStamp    = len("2006-01-02T15:04:05.999999999+07:00")
+	// maxLeading is the most words before a time: Cisco's two counters, a host, and a card or a task.
+	maxLeading = 4
 )
 
 // message is the start of a syslog message. Its fields are pieces of the input,
 // and nil where the message does not have them.
 type message struct {
 	priority, version, stamp, host []byte
-	rest                           []byte // what follows them
-	level                          int    // the priority as a number
-	millis                         []byte // the stamp, in milliseconds since 1970
+	rest                           []byte    // what follows them
+	others                         [2][]byte // what stands before the time, on either side of the host
+	level                          int       // the priority as a number
+	millis                         []byte    // the stamp, in milliseconds since 1970
 	valid                          bool
 }
 
@@ -46,33 +46,94 @@ func (p *parser) parse(data []byte) (m message) {
 	m.priority, m.level = data[1:end], level
 	rest := bytes.TrimLeft(data[end+1:], " ")
 
-	var version, stamp []byte
 	if first, after := word(rest); len(first) == 1 && '1' <= first[0] && first[0] <= '9' {
-		version = first
-		stamp, rest = word(after)
-	} else if len(first) == len("Jan") {
-		_, after = word(bytes.TrimLeft(after, " ")) // the day
-		clock, after := word(after)
-		if len(clock) == len("2006") { // a year before the clock, as Cisco's devices can write
-			_, after = word(after)
-		}
-		stamp, rest = bytes.TrimRight(rest[:len(rest)-len(after)], " "), after
+		m.valid = p.versioned(&m, first, after)
 	} else {
-		stamp, rest = first, after
-	}
-	if version == nil || string(stamp) != "-" {
-		if m.millis = p.millis(stamp); m.millis == nil {
-			return m
-		}
-	}
-	m.version, m.stamp, m.rest, m.valid = version, stamp, rest, true
-
-	host, after := word(rest)
-	isTag := version == nil && (bytes.HasSuffix(host, []byte(":")) || bytes.IndexByte(host, '[') >= 0) // local senders give no host
-	if !isTag && len(host) > 0 && len(host) <= maxHost {
-		m.host, m.rest = host, after
+		m.valid = p.traditional(&m, rest)
 	}
 	return m
+}
+
+// versioned reads what follows RFC 5424's version.
+func (p *parser) versioned(m *message, version, data []byte) bool {
+	text, rest := word(data)
+	if string(text) != "-" {
+		s, _, ok := readStamp(text, false)
+		if !ok || !p.setTime(m, s) {
+			return false
+		}
+	}
+	m.version, m.stamp, m.rest = version, text, rest
+	if host, after := word(rest); len(host) > 0 && len(host) <= maxHost {
+		m.host, m.rest = host, after
+	}
+	return true
+}
+
+// traditional reads RFC 3164's time and host, and what devices make of them.
+func (p *parser) traditional(m *message, data []byte) bool {
+	s, rest, ok := readStamp(data, false)
+	if !ok || !p.setTime(m, s) {
+		return p.cisco(m, data)
+	}
+	m.stamp = s.text
+	m.setHost(rest)
+	return true
+}
+
+// cisco reads a header in which other fields come before the time, each with a colon:
+//
+//	4021: sw1: 000123: Dec 26 08:15:31.306 UTC: %SYS-5-CONFIG_I: ...
+//	17: r1 RP/0/RSP0/CPU0:Dec 26 08:15:31.306 UTC: ifmgr[2]: ...
+//
+// Unless they are only numbers, the time must have its colon too. Without it they are more likely a tag and a text.
+func (p *parser) cisco(m *message, data []byte) bool {
+	var host, afterHost []byte
+	beforeHost, rest, numbers := 0, data, true
+	for range maxLeading {
+		field, after := word(rest)
+		if i := bytes.IndexByte(field, ':'); i == 0 || i > 0 && bytes.IndexByte(field[:i], '/') >= 0 { // no space need follow these
+			field, after = field[:i+1], bytes.TrimLeft(rest[i+1:], " ")
+		}
+		name, colon := bytes.CutSuffix(field, []byte(":"))
+		if _, counter := number(name); !counter && len(name) > 0 {
+			if numbers && isHost(name) && !bytes.ContainsAny(name, "/*") {
+				host, beforeHost, afterHost = name, len(data)-len(rest), after
+			}
+			numbers = false
+		}
+		rest = after
+		s, text, ok := readStamp(rest, true)
+		if !colon || !ok || !numbers && !s.closed || !p.setTime(m, s) {
+			continue
+		}
+		m.stamp, m.host, m.rest, m.others[0] = s.text, host, text, data[:len(data)-len(rest)]
+		if host != nil {
+			m.others = [2][]byte{data[:beforeHost], afterHost[:len(afterHost)-len(rest)]}
+		} else if !s.closed {
+			m.setHost(text)
+		}
+		return true
+	}
+	return false
+}
+
+// setHost reads what follows the time. Local senders and many devices give no host.
+func (m *message) setHost(data []byte) {
+	m.rest = data
+	host, after := word(data)
+	if relayed, ok := bytes.CutPrefix(data, []byte("Message forwarded from ")); ok { // AIX
+		host, after = word(relayed)
+		host = bytes.TrimSuffix(host, []byte(":"))
+	}
+	if isHost(host) {
+		m.host, m.rest = host, after
+	}
+}
+
+// isHost tells a host's name or address from a tag, and from the start of a text such as CEF, JSON or key=value.
+func isHost(w []byte) bool {
+	return len(w) > 0 && len(w) <= maxHost && w[0] != '%' && w[len(w)-1] != ':' && !bytes.ContainsAny(w, "[|={")
 }
 
 func word(data []byte) (first, rest []byte) {
@@ -84,7 +145,7 @@ func word(data []byte) (first, rest []byte) {
 
 func number(digits []byte) (n int, ok bool) {
 	for _, d := range digits {
-		if d < '0' || d > '9' {
+		if !isDigit(d) {
 			return 0, false
 		}
 		n = n*10 + int(d-'0')
@@ -92,34 +153,18 @@ func number(digits []byte) (n int, ok bool) {
 	return n, len(digits) > 0
 }
 
-// millis returns nil for a stamp that is no time.
-func (p *parser) millis(stamp []byte) []byte {
-	if len(stamp) == 0 || len(stamp) > maxStamp {
-		return nil
-	}
-	if !bytes.Equal(stamp, p.lastStamp) {
-		t, ok := p.time(bytes.TrimSuffix(stamp, []byte(":")))
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+// setTime reports false for a stamp that is no time.
+func (p *parser) setTime(m *message, s stamp) bool {
+	if !bytes.Equal(s.text, p.lastStamp) {
+		t, ok := s.time(p.zone, p.now)
 		if !ok {
-			return nil
+			return false
 		}
-		p.lastStamp = append(p.lastStamp[:0], stamp...)
+		p.lastStamp = append(p.lastStamp[:0], s.text...)
 		p.lastMillis = strconv.AppendInt(p.lastMillis[:0], t.UnixMilli(), 10)
 	}
-	return p.lastMillis
-}
-
-func (p *parser) time(stamp []byte) (t time.Time, ok bool) {
-	if len(stamp) > 0 && stamp[0] > '9' {
-		if t, ok = intercept.ParseYearless(time.Stamp, string(stamp), p.zone, p.now()); ok {
-			return t, true
-		}
-	} else if t.UnmarshalText(stamp) == nil {
-		return t, true
-	}
-	for _, layout := range []string{"2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "Jan _2 2006 15:04:05"} {
-		if t, err := time.ParseInLocation(layout, string(stamp), p.zone); err == nil {
-			return t, true
-		}
-	}
-	return t, false
+	m.millis = p.lastMillis
+	return true
 }
