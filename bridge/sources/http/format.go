@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"github.com/tidwall/gjson"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -21,13 +20,17 @@ const (
 	maxEventHeaderBytes = 32 << 10
 )
 
-// format is a value of FORMAT, other than auto.
+const documentsAdvice = "; to store each JSON document whole, set the source's FORMAT to json"
+
+// format is a value of FORMAT.
 type format string
 
 const (
-	flumeArray format = "flume"
-	plainLines format = "lines"
-	jsonLines  format = "json_lines"
+	flumeArray    format = "flume"
+	plainLines    format = "lines"
+	jsonLines     format = "json_lines"
+	jsonDocuments format = "json"
+	anyJSON       format = "auto" // Flume's array or documents, as the body shows
 )
 
 func formatFor(setting, mediaType string) format {
@@ -40,36 +43,41 @@ func formatFor(setting, mediaType string) format {
 	case "application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines", "application/jsonlines", "application/json-lines":
 		return jsonLines
 	}
-	return flumeArray
+	return anyJSON
 }
 
-// check reports the first fault in a body's syntax.
-func (f format) check(body []byte) error {
+// check reports the first fault in a body's syntax, and returns the format to read it in.
+func (f format) check(body []byte) (format, error) {
 	switch f {
 	case jsonLines:
 		number := 0
 		for line := range bytes.Lines(body) {
 			number++
 			if line = stream.TrimLine(line); len(bytes.TrimSpace(line)) > 0 && !json.Valid(line) {
-				return fmt.Errorf("line %d is not JSON: %w", number, syntaxError(line))
+				return f, fmt.Errorf("line %d is not JSON: %w", number, syntaxError(line, 0))
 			}
 		}
 	case flumeArray:
 		if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
-			return errors.New(`the body is not a JSON array such as [{"headers":{"a":"b"},"body":"text"}]; ` +
-				`for lines, send the Content-Type text/plain or application/x-ndjson, or set the source's FORMAT`)
+			return f, errors.New(`the body is not a JSON array such as [{"headers":{"a":"b"},"body":"text"}], which the source's FORMAT asks for`)
 		}
 		if !json.Valid(body) {
-			return fmt.Errorf("the body is not JSON: %w", syntaxError(body))
+			return f, fmt.Errorf("the body is not JSON: %w", syntaxError(body, 0))
 		}
+	case jsonDocuments, anyJSON:
+		if err := checkDocuments(body); err != nil || f == jsonDocuments {
+			return f, err
+		}
+		return detectJSON(body)
 	}
-	return nil
+	return f, nil
 }
 
-func syntaxError(text []byte) error {
+// syntaxError explains a text that is not JSON, which begins so many bytes into what the sender wrote.
+func syntaxError(text []byte, start int) error {
 	err := json.Unmarshal(text, &struct{}{})
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("%w, at byte %d", err, syntax.Offset)
+		return fmt.Errorf("%w, at byte %d", err, int64(start)+syntax.Offset)
 	}
 	return err
 }
@@ -77,6 +85,9 @@ func syntaxError(text []byte) error {
 // each passes on the events of a checked body, until one has the wrong shape.
 // What add gets is valid until it returns, apart from the headers' names.
 func (f format) each(body []byte, add func(event []byte, headers []kgo.RecordHeader)) (err error) {
+	if f == jsonDocuments {
+		return eachDocument(body, func(event []byte) { add(event, nil) })
+	}
 	if f != flumeArray {
 		for line := range bytes.Lines(body) {
 			if line = stream.TrimLine(line); f == plainLines || len(bytes.TrimSpace(line)) > 0 {
@@ -87,8 +98,7 @@ func (f format) each(body []byte, add func(event []byte, headers []kgo.RecordHea
 	}
 	var e flumeEvent
 	number := 0
-	// A view in place of a copy, which would double the request's memory. Nothing writes to body.
-	gjson.Parse(unsafe.String(unsafe.SliceData(body), len(body))).ForEach(func(_, object gjson.Result) bool {
+	gjson.Parse(view(body)).ForEach(func(_, object gjson.Result) bool {
 		number++
 		if err = e.read(object); err != nil {
 			err = fmt.Errorf("event %d: %w", number, err)
@@ -115,7 +125,7 @@ func (e *flumeEvent) read(object gjson.Result) (err error) {
 		switch {
 		case value.Type == gjson.Null || field.Str == "charset": // some clients serialize Flume's whole JSONEvent
 		case field.Str == "body" && value.Type == gjson.JSON:
-			err = errors.New("the body must be a string; to store JSON documents, send them as application/x-ndjson")
+			err = errors.New("the body must be a string" + documentsAdvice)
 		case field.Str == "body":
 			e.body = append(e.body[:0], text(value)...)
 		case field.Str == "headers" && !value.IsObject():
@@ -126,8 +136,7 @@ func (e *flumeEvent) read(object gjson.Result) (err error) {
 				return err == nil
 			})
 		default:
-			err = fmt.Errorf("the field %.40q would be lost, since an event has only headers and body; "+
-				"to store JSON documents, send them as application/x-ndjson", field.Str)
+			err = fmt.Errorf("the field %.40q would be lost, since an event has only headers and body"+documentsAdvice, field.Str)
 		}
 		return err == nil
 	})

@@ -1,7 +1,6 @@
 package http
 
 import (
-	"compress/gzip"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -10,18 +9,12 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
-	"sluice/bridge/sources/listen"
 	"sluice/bridge/sources/stream"
 )
 
@@ -114,87 +107,16 @@ func (s *source) tooLarge() *refusal {
 		"or raise the source's MAX_REQUEST_SIZE, and SLUICE_MEMORY_LIMIT if that is what limits it", s.maxBody)
 }
 
-// read returns the body as UTF-8. A short one needs no memory beyond the connection's own.
-func (c *connection) read(r *http.Request, charset string) (body []byte, release func(), refused *refusal) {
-	s := c.source
-	charsetOf := encoding.Nop
-	if charset != "" && !strings.EqualFold(charset, "utf-8") { // decoding UTF-8 would replace bad bytes
-		var err error
-		if charsetOf, err = htmlindex.Get(charset); err != nil {
-			return nil, nil, refuse(http.StatusUnsupportedMediaType, "the charset %.40q is unknown; use utf-8", charset)
-		}
-	}
-	var zipped bool
-	switch coding := strings.ToLower(r.Header.Get("Content-Encoding")); coding {
-	case "", "identity":
-	case "gzip", "x-gzip":
-		zipped = true
-	default:
-		return nil, nil, refuse(http.StatusUnsupportedMediaType, "the Content-Encoding %.40q is not supported; use gzip or none", coding)
-	}
-
-	var in io.Reader = http.MaxBytesReader(nil, r.Body, int64(s.maxBody))
-	var err error
-	if zipped {
-		in, err = gzip.NewReader(in)
-	}
-	if err == nil {
-		in = transform.NewReader(in, unicode.BOMOverride(charsetOf.NewDecoder()))
-		body, err = io.ReadAll(io.LimitReader(in, int64(min(stream.BufferSize, s.maxBody)+1)))
-	}
-	if err == nil && len(body) > stream.BufferSize {
-		body, release, err = c.readLong(in, body, r.ContentLength, zipped || charsetOf != encoding.Nop)
-	}
-	_, overLimit := errors.AsType[*http.MaxBytesError](err)
-	switch {
-	case overLimit || len(body) > s.maxBody:
-		refused = s.tooLarge()
-	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, listen.ErrStopping):
-		refused = refuse(http.StatusServiceUnavailable, "nothing was stored, because the agent is too busy or is stopping")
-	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, listen.ErrSlow):
-		refused = refuse(http.StatusRequestTimeout, "the request came too slowly: %w", err)
-	case err != nil:
-		refused = refuse(http.StatusBadRequest, "the body cannot be read: %w", err)
-	}
-	return body, release, refused
-}
-
-// readLong reads the rest of a body into memory that the listener grants.
-func (c *connection) readLong(in io.Reader, start []byte, declared int64, mayGrow bool) (body []byte, release func(), err error) {
-	most := c.source.maxBody
-	if declared >= 0 && !mayGrow {
-		most = min(most, int(declared+declared/2)) // UTF-16, which only its first bytes show, can grow by half
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), c.source.AckTimeout)
-	defer cancel()
-	if release, err = c.Hold(ctx, most); err != nil {
-		return nil, nil, err
-	}
-	for body = start; err == nil && len(body) <= most; {
-		if len(body) == cap(body) {
-			body = append(make([]byte, 0, min(max(4*len(body), int(declared)+1), most+1)), body...)
-		}
-		var n int
-		n, err = in.Read(body[len(body):cap(body)])
-		body = body[:len(body)+n]
-	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	} else if err == nil {
-		err = &http.MaxBytesError{Limit: int64(most)}
-	}
-	return body, release, err
-}
-
 // store checks every event of a body, and only then produces them.
 func (c *connection) store(body []byte, f format, release func()) *refusal {
 	s := c.source
-	if err := f.check(body); err != nil {
+	f, err := f.check(body)
+	if err != nil {
 		return &refusal{http.StatusBadRequest, err}
 	}
 	var size stream.Size
 	var refused *refusal
-	err := f.each(body, func(event []byte, headers []kgo.RecordHeader) {
+	err = f.each(body, func(event []byte, headers []kgo.RecordHeader) {
 		size.Events++
 		size.Headers += len(headers)
 		headerBytes := 0

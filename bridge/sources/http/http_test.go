@@ -98,6 +98,10 @@ func TestEveryFormOfRequest(t *testing.T) {
 		{"\ufeff{\"a\": 1}\r\n \r\n[2]\r\n", []string{ndjson}, []string{`{"a": 1}`, "[2]"}},
 		{zipped("c\n") + zipped(long), []string{plain, gz}, []string{"c", long}},
 		{long + "\nd", []string{plain, chunked}, []string{long, "d"}},
+		{`[{"log":"a"},{"log":"b"}]`, nil, []string{`{"log":"a"}`, `{"log":"b"}`}},
+		{"[\r\n {\"body\": \"a b\",\r\n  \"n\": 1.50},\n {}, \"]\" , 7 ,null,[1]\n]", nil, []string{`{"body":"a b","n":1.50}`, `{}`, `"]"`, `7`, `null`, `[1]`}},
+		{`{"log": "}\""}{"log":"b"}` + "\n[{\"log\":\"c\"}]\n", []string{"Content-Type: application/json"}, []string{`{"log": "}\""}`, `{"log":"b"}`, `{"log":"c"}`}},
+		{`[{},{"body":"a","other":null}]`, nil, []string{"", "a"}},
 	} {
 		if got := post(t, rig, c.body, c.headers...); got.status != http.StatusOK {
 			t.Errorf("%.60q: %+v", c.body, got)
@@ -124,6 +128,10 @@ func TestRefusedRequestStoresNothing(t *testing.T) {
 		{strings.Repeat("[", 50_000), nil, 400, "exceeded max depth"},
 		{`[{"body":"a"},"b"]`, nil, 400, "event 2: it is not an object"},
 		{`[{"body":"a"},{"message":"b"}]`, nil, 400, `"message" would be lost`},
+		{`[{"message":"b"},{"body":"a"}]`, nil, 400, "set the source's FORMAT to json"},
+		{`{"body":"a"}`, nil, 400, "belong in one array"},
+		{`{"a":1},{"a":2}`, nil, 400, "not a JSON array or object, at byte 7"},
+		{`{"a":1} {"a":}`, nil, 400, "at byte 14"},
 		{`[{"body":{"a":1}}]`, nil, 400, "body must be a string"},
 		{`[{"headers":{"a":[]}}]`, nil, 400, `header "a" must be a string`},
 		{"{}\n\n{oops}\n", []string{ndjson}, 400, "line 3 is not JSON"},
@@ -149,6 +157,16 @@ func TestRefusedRequestStoresNothing(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 	rig.Expect("fine")
+}
+
+func TestASetFormatDetectsNothing(t *testing.T) {
+	const flumes, others = `[{"body":"a"}]`, `[{"log":"a"}]`
+	rig := start(streamtest.New(t), vars{"FORMAT": "json"})
+	post(t, rig, flumes, plain)
+	rig.Expect(`{"body":"a"}`)
+	if got := post(t, start(streamtest.New(t), vars{"FORMAT": "flume"}), others); got.status != http.StatusBadRequest {
+		t.Errorf("%+v", got)
+	}
 }
 
 func TestToken(t *testing.T) {
@@ -223,7 +241,7 @@ func FuzzFlumeArray(f *testing.F) {
 	f.Add([]byte(`[{"headers":{"a":"b\n"},"body":"\ud83d\ude00"}, {"body":null}]`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		var got []string
-		if flumeArray.check(body) != nil || flumeArray.each(body, func(event []byte, _ []kgo.RecordHeader) { got = append(got, string(event)) }) != nil {
+		if _, err := flumeArray.check(body); err != nil || flumeArray.each(body, func(event []byte, _ []kgo.RecordHeader) { got = append(got, string(event)) }) != nil {
 			return
 		}
 		var want []json.RawMessage
@@ -235,6 +253,41 @@ func FuzzFlumeArray(f *testing.F) {
 			if json.Unmarshal(raw, &event) == nil && bytes.Count(raw, []byte("body")) == 1 && !strings.Contains(event.Body, "\ufffd") && event.Body != got[i] {
 				t.Fatalf("%q for %q", got[i], event.Body)
 			}
+		}
+	})
+}
+
+// A body is accepted just where encoding/json reads it as objects and arrays, and gives the same documents.
+func FuzzDocuments(f *testing.F) {
+	f.Add([]byte(`[{"log":"a"}, 1 ,"]",[{}]]`))
+	f.Add([]byte("{\"a\":\n\"}\\\"\"}{}\n[] 1"))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		var want []json.RawMessage
+		valid := len(bytes.Trim(body, jsonSpace)) > 0
+		for decoder := json.NewDecoder(bytes.NewReader(body)); valid; {
+			var value json.RawMessage
+			err := decoder.Decode(&value)
+			if err == io.EOF {
+				break
+			}
+			elements := []json.RawMessage{value}
+			if valid = err == nil && (value[0] == '{' || value[0] == '['); valid && value[0] == '[' {
+				elements = nil
+				streamtest.Must(t, json.Unmarshal(value, &elements))
+			}
+			want = append(want, elements...)
+		}
+		if _, err := jsonDocuments.check(body); (err == nil) != valid {
+			t.Fatalf("valid is %t, and the error %v", valid, err)
+		}
+		if _, _ = anyJSON.check(body); !valid {
+			return
+		}
+		var got []json.RawMessage
+		streamtest.Must(t, eachDocument(body, func(event []byte) { got = append(got, bytes.Clone(event)) }))
+		gotText, err := json.Marshal(got) // which compacts them
+		if wantText, _ := json.Marshal(want); err != nil || !bytes.Equal(gotText, wantText) {
+			t.Fatalf("%s for %s: %v", gotText, wantText, err)
 		}
 	})
 }

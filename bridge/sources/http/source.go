@@ -38,8 +38,8 @@ type settings struct {
 	sources.Common
 	listen.Settings
 	IdleTimeout    time.Duration `env:"IDLE_TIMEOUT" default:"2m" min:"1s" desc:"How long a connection may wait between requests, and how long one request may take to arrive."`
-	Format         string        `env:"FORMAT" default:"auto" oneof:"auto,flume,lines,json_lines" desc:"What requests hold. With auto, text/plain is lines, application/x-ndjson and application/jsonl are JSON lines, and anything else is Flume's JSON array."`
-	MaxRequestSize config.Size   `env:"MAX_REQUEST_SIZE" default:"8MiB" min:"1KiB" desc:"The largest body of a request, after gzip is undone; less if that is over an eighth of the source's memory."`
+	Format         string        `env:"FORMAT" default:"auto" oneof:"auto,flume,lines,json_lines,json" desc:"What requests hold. With auto, text/plain is lines, application/x-ndjson and application/jsonl are JSON lines, and anything else is Flume's JSON array if its events look like Flume's, or else json: an event for each object, or each element of an array."`
+	MaxRequestSize config.Size   `env:"MAX_REQUEST_SIZE" default:"8MiB" min:"1KiB" desc:"The largest body of a request, before and after it is decompressed; less if that is over an eighth of the source's memory."`
 	AckTimeout     time.Duration `env:"ACK_TIMEOUT" default:"10s" min:"100ms" desc:"How long a request waits for Kafka before it is answered with 503."`
 	Token          config.Secret `env:"TOKEN" desc:"If set, requests need the header Authorization: Bearer, with this token."`
 }
