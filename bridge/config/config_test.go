@@ -67,6 +67,39 @@ func TestEveryProblemIsNamedAtOnce(t *testing.T) {
 	}
 }
 
+func TestValuesThatKeptTheirQuotesAreNamed(t *testing.T) {
+	for _, c := range []struct{ name, value, warning, problem string }{
+		{"START", `'ERROR|WARN'`, "matches only text with those quotes", ""},
+		{"START", `"^\d+ \"x\"" # a comment`, "matches only text with those quotes", ""},
+		{"START", "ERROR\r", "ends in a line break", ""},
+		{"PATH", `"/var/log/*.log"`, keptQuotes, ""},
+		{"PATH", "“/var/log”", keptQuotes, ""},
+		{"TOPICS", `'a', 'b'`, keptQuotes, ""},
+		{"PASSWORD", `'hunter2'`, keptQuotes, ""},
+		{"PASSWORD_FILE", `'/run/secret'`, "", keptQuotes},
+		{"WAIT", `"5m"`, "", keptQuotes},
+		{"SINK_A_TYPE", `'hdfs'`, "", keptQuotes},
+		{"START", `["]GET "`, "", ""},
+		{"START", `"[^"]*"`, "", ""},
+		{"PATH", `"$A" "$B"`, "", ""},
+		{"PASSWORD", `'`, "", ""},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Setenv("SLUICE_PATH", "/logs")
+			t.Setenv("SLUICE_"+c.name, c.value)
+			r := NewReader()
+			r.Read(Prefix, &sample{})
+			r.Components("SINK", []string{"hdfs"})
+			for want, got := range map[*string]Problems{&c.warning: r.warnings, &c.problem: r.problems} {
+				if *want == "" && len(got) > 0 || *want != "" && (len(got) != 1 || got[0].Variable != "SLUICE_"+c.name ||
+					!strings.Contains(got[0].Message, *want) || strings.Contains(got[0].Message, "hunter2")) {
+					t.Errorf("%s gave %v, want %q", c.value, got, *want)
+				}
+			}
+		})
+	}
+}
+
 func TestKubernetesServiceVariablesAreIgnored(t *testing.T) {
 	env := map[string]string{"PATH": "/logs"}
 	for _, service := range []string{"", "SINK_", "SINK_WORKERS_", "AGENT_"} {

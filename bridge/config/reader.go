@@ -55,6 +55,9 @@ func (r *Reader) Read(prefix string, settings Settings) *Scope {
 		s.read(f)
 	}
 	settings.Validate(s)
+	for _, f := range fieldsOf(settings) {
+		s.warnOfLeftovers(f)
+	}
 	return s
 }
 

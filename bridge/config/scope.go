@@ -48,6 +48,9 @@ func (s *Scope) Failed(name string) bool {
 // Problem refuses the configuration. The message says what is wrong and what to
 // do, and never holds a secret. Only a variable's first problem is kept.
 func (s *Scope) Problem(name, message string) {
+	if isQuoted(os.Getenv(s.Key(name))) {
+		message += "; " + keptQuotes
+	}
 	if !s.Failed(name) {
 		s.reader.problems = append(s.reader.problems, Problem{s.Key(name), message})
 	}
