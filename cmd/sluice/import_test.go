@@ -146,11 +146,17 @@ a.sinks.k.hdfs.path = hdfs://nn:8020/logs
 		kafkaSource + "a.sinks.k.type = org.apache.flume.sink.kafka.KafkaSink":         {exitFailed, "does not copy one topic"},
 		"a.sinks.k.type = org.apache.flume.sink.kafka.KafkaSink\na.sinks.k.brokerList = k:9092\na.sinks.k.topic = out": {exitDone, "SOURCE_R_TOPIC=out\nSLUICE_SOURCE_R_KEY_HEADER=key"},
 		"a.sinks = k l\na.sinks.l.type = file_roll\na.sinks.l.channel = c\na.sinks.l.sink.directory = /l":              {exitDone, "GROUP_C_SINKS=k,l"},
-		"a.sinks = k # the lake":         {exitFailed, "a comment needs a line of its own"},
-		"b.sinks = k":                    {exitUsage, "--agent: a, b"},
-		"a.sources = r \\ \n s":          {exitUsage, "line 12 has a space after"},
-		`a.x = C:\users`:                 {exitUsage, "Line 12"},
-		"#" + strings.Repeat("x", 1<<20): {exitUsage, "over 1 MiB"},
+		"a.sources.r.channels = c d\na.channels.d.type = file":                                                         {exitFailed, `"d" is not one of the agent's channels: a.channels has "c"; the file has its properties, so add it`},
+		"a.sources.r.channels = c d e": {exitFailed, `"d", "e" are not among the agent's channels: a.channels has "c"; correct the name`},
+		"a.sources.r.selector.type = multiplexing\na.sources.r.selector.mapping.x = C": {exitFailed, `"C" is not one of the agent's channels`},
+		"a.channels =":     {exitFailed, `"c" is not one of the agent's channels: a.channels is not set`},
+		"a.channels = c,d": {exitFailed, "put only spaces between names"},
+		"a.sinkgroups = g\na.sinkgroups.g.sinks = k l": {exitDone, `"l" is not one of the agent's sinks: a.sinks has "k"`},
+		"a.sinks = k # the lake":                       {exitFailed, "a comment needs a line of its own"},
+		"b.sinks = k":                                  {exitUsage, "--agent: a, b"},
+		"a.sources = r \\ \n s":                        {exitUsage, "line 12 has a space after"},
+		`a.x = C:\users`:                               {exitUsage, "Line 12"},
+		"#" + strings.Repeat("x", 1<<20):               {exitUsage, "over 1 MiB"},
 	} {
 		code, stdout, stderr := sluice(t, "", "import", write(t, "flume.conf", agent+more))
 		if text := map[bool]string{true: unwrapped(stdout), false: stderr}[code == exitDone]; code != want.code || !strings.Contains(text, want.text) {

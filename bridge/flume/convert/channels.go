@@ -67,12 +67,16 @@ func (ch *channel) readKafkaChannel() {
 
 // channelsOf returns the channels that a property names.
 func (c *component) channelsOf(key string) (found []*channel) {
+	var unknown []string
 	for _, name := range c.words(key) {
 		if i := slices.IndexFunc(c.channels, func(ch *channel) bool { return ch.name == name }); i >= 0 {
 			found = append(found, c.channels[i])
 		} else {
-			c.wrong(key, name, "one of the agent's channels, which have spaces between them")
+			unknown = append(unknown, name)
 		}
+	}
+	if len(unknown) > 0 {
+		c.note(blocked, c.notListed(unknown, "channels"), key)
 	}
 	return found
 }

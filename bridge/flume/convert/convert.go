@@ -41,6 +41,7 @@ type agent struct {
 
 	taken    map[string]bool // names of sluice's components, topics and groups
 	renamed  []string        // entries of the JSON metrics that differ from Flume's
+	root     *component
 	kafka    *component
 	channels []*channel
 }
@@ -62,7 +63,7 @@ func Convert(text string, o Options) (*File, error) {
 		read: map[string]bool{}, noted: map[string]bool{}, refused: map[string]bool{}, asked: map[string][]string{}, taken: map[string]bool{},
 	}
 	root := &component{agent: a, name: name, prefix: name + ".", title: "Flume agent " + name}
-	a.kafka = &component{agent: a, title: "Kafka"}
+	a.root, a.kafka = root, &component{agent: a, title: "Kafka"}
 	root.children = []*component{a.kafka}
 	sources, channels, sinks := root.list("sources", "Source"), root.list("channels", "Channel"), root.list("sinks", "Sink")
 	groups := root.list("sinkgroups", "Sink group")
@@ -74,7 +75,7 @@ func Convert(text string, o Options) (*File, error) {
 	for _, p := range producers {
 		p.convert()
 	}
-	sinkGroups := readGroups(groups)
+	sinkGroups := readGroups(groups, sinks)
 	for _, ch := range a.channels {
 		ch.drain(sinkGroups)
 	}

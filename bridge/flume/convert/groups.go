@@ -15,13 +15,19 @@ type group struct {
 	used  bool
 }
 
-func readGroups(components []*component) (groups []*group) {
+func readGroups(components, sinks []*component) (groups []*group) {
 	for _, c := range components {
 		g := &group{component: c, sinks: c.words("sinks"), typ: c.kind("processor.type", map[string]string{
 			"defaultsinkprocessor": "default", "failoversinkprocessor": "failover", "loadbalancingsinkprocessor": "load_balance",
 		})}
 		if !slices.Contains([]string{"", "default", "failover", "load_balance"}, g.typ) {
 			c.note(blocked, "sluice runs no Java classes; its groups are failover and load_balance", c.present("processor.")...)
+		}
+		unknown := slices.DeleteFunc(slices.Clone(g.sinks), func(name string) bool {
+			return slices.ContainsFunc(sinks, func(s *component) bool { return s.name == name })
+		})
+		if len(unknown) > 0 {
+			c.say(todo, c.notListed(unknown, "sinks"))
 		}
 		groups = append(groups, g)
 	}
