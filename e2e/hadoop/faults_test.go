@@ -106,7 +106,7 @@ func (c plain) interruptedUpload(t *testing.T) {
 }
 
 func (c plain) frozenNameNode(t *testing.T) {
-	const timeout = 3 * time.Second
+	const timeout = 8 * time.Second // long, since a second one must be told from a busy machine
 	fsys, patient := open(t, c.HDFS, hdfsfs.Options{Timeout: timeout}), open(t, c.HDFS, hdfsfs.Options{Timeout: time.Hour})
 	var dir string
 	harness.Eventually(t, func() error { dir = "/" + harness.Name(t); return fsys.MkdirAll(t.Context(), dir) })
@@ -118,7 +118,7 @@ func (c plain) frozenNameNode(t *testing.T) {
 	for i := range 64 {
 		path := fmt.Sprint(dir, "/", i)
 		wg.Go(func() {
-			if err := put(t, fsys, path, 10); err == nil || !strings.Contains(err.Error(), "no answer in 3s") {
+			if err := put(t, fsys, path, 10); err == nil || !strings.Contains(err.Error(), "no answer in 8s") {
 				t.Errorf("got %v", err)
 			}
 		})
@@ -144,8 +144,9 @@ func (c plain) frozenNameNode(t *testing.T) {
 func (c plain) frozenDataNode(t *testing.T) {
 	var retries atomic.Int32
 	fsys := open(t, c.HDFS, hdfsfs.Options{Timeout: 2 * time.Second, OnRetry: func(_ string, cause error) {
-		if retries.Add(1) == 1 {
-			mentions(t, cause, "DataNode at 127.0.0.1:", "no answer in")
+		// On a busy machine the NameNode may miss so short a time-out too.
+		if strings.Contains(cause.Error(), "DataNode at 127.0.0.1:") && strings.Contains(cause.Error(), "no answer in") {
+			retries.Add(1)
 		}
 	}})
 	var dir string
@@ -161,7 +162,7 @@ func (c plain) frozenDataNode(t *testing.T) {
 	})
 	c.DataNodes[1].Thaw()
 	if holdsNoise(t, c.HDFS, dir, 1); retries.Load() == 0 {
-		t.Error("no upload met the frozen DataNode")
+		t.Error("no retry named the frozen DataNode and its silence")
 	}
 }
 

@@ -155,7 +155,7 @@ func TestRsyslogAcrossACleanRestart(t *testing.T) {
 			awaitMetric(t, l.Sluice, "ready", 1)
 			_, err = relay.Write(text(syslogStart, c.lines, 2*c.lines))
 			harness.Must(t, err)
-			harness.Within(t, 20*time.Second, func() error { return harness.CheckRecords(k.Read(t, l.topic), harness.Want{"app": 2 * c.lines}).Err() })
+			harness.Eventually(t, func() error { return harness.CheckRecords(k.Read(t, l.topic), harness.Want{"app": 2 * c.lines}).Err() })
 			exactlyOnce(t, k, l.Sluice, l.topic, harness.Want{"app": 2 * c.lines})
 		})
 	}

@@ -166,7 +166,7 @@ func TestOKWaitsForKafkaEvenThroughAStop(t *testing.T) {
 
 func TestFailedWhileKafkaIsAway(t *testing.T) {
 	rig := streamtest.New(t)
-	rig.Broker.Close()
+	rig.NoBroker()
 	c := &client{Conn: start(rig, streamtest.Vars{"ACK_TIMEOUT": "100ms"}).Dial(""), t: t}
 	c.call(batch(event("a")), statusFailed)
 }

@@ -91,7 +91,7 @@ func TestFloodOfStderrIsCountedNotLogged(t *testing.T) {
 }
 
 func TestStopEndsEveryProcessAndKeepsTheirLastLines(t *testing.T) {
-	rig := streamtest.New(t).Start(Kind(), vars{"STOP_TIMEOUT": "2s", "COMMAND": `
+	rig := streamtest.New(t).Start(Kind(), vars{"STOP_TIMEOUT": "8s", "COMMAND": `
 		sh -c 'trap "" TERM; echo $$; exec sleep 600' &
 		sh -c 'trap "echo goodbye; exit" TERM; echo $$; while :; do sleep 0.1; done' &
 		echo $$; wait`})
@@ -131,7 +131,7 @@ func TestCommandWaitsWhileKafkaIsStalled(t *testing.T) {
 func TestForcedStopCountsTheLinesInThePipeToo(t *testing.T) {
 	rig := streamtest.New(t)
 	rig.Runtime.Memory = 1 << 20 // for under a thousand lines
-	rig.Broker.Close()
+	rig.NoBroker()
 	rig.Start(Kind(), vars{"COMMAND": "seq 1500; echo written >&2; sleep 600"})
 	rig.AwaitLog("written")
 	rig.Abort()

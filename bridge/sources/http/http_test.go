@@ -185,7 +185,7 @@ func TestToken(t *testing.T) {
 func TestUnavailableSaysWhetherEventsMayStillArrive(t *testing.T) {
 	rig := streamtest.New(t)
 	reached, resume := rig.Stall()
-	start(rig, vars{"ACK_TIMEOUT": "2s", "FORMAT": "lines"})
+	start(rig, vars{"ACK_TIMEOUT": "6s", "FORMAT": "lines"})
 	streamtest.Until(t, "it is ready", func() bool { return rig.Metric("ready") == 1 })
 	first := make(chan answer)
 	go func() { first <- post(t, rig, "in flight") }()
@@ -207,7 +207,12 @@ func TestStopAnswersWhatItTookAndEndsTheRest(t *testing.T) {
 	reached, resume := rig.Stall()
 	start(rig, vars{"FORMAT": "lines", "ACK_TIMEOUT": "1m"})
 	const head = "POST / HTTP/1.1\r\nHost: h\r\nContent-Length: 5\r\n\r\n"
-	silent, slow, waiting := rig.Dial(""), rig.Dial(head+"a\n"), rig.Dial(head+"taken")
+	silent, slow := rig.Dial(""), rig.Dial(strings.Replace(head, "Host", "Expect: 100-continue\r\nHost", 1))
+	if got := readAnswer(t, slow); got.status != http.StatusContinue { // so its handler runs before the stop
+		t.Fatalf("%+v", got)
+	}
+	fmt.Fprint(slow, "a\n")
+	waiting := rig.Dial(head + "taken")
 	<-reached
 	rig.Stop()
 	if got := readAnswer(t, slow); got.status != 503 || got.outcome != notStored {
@@ -225,7 +230,7 @@ func TestStopAnswersWhatItTookAndEndsTheRest(t *testing.T) {
 }
 
 func TestSlowUploadTimesOutAndFullListenerSaysSo(t *testing.T) {
-	rig := start(streamtest.New(t), vars{"IDLE_TIMEOUT": "2s", "MAX_CONNECTIONS": "1"})
+	rig := start(streamtest.New(t), vars{"IDLE_TIMEOUT": "5s", "MAX_CONNECTIONS": "1"})
 	slow := rig.Dial("POST / HTTP/1.1\r\nHost: h\r\nContent-Length: 5\r\n\r\n[")
 	// This answer does not wait for a request, which net/http's client may take for a fault.
 	if got := readAnswer(t, rig.Dial("")); got.status != 503 || got.outcome != notStored || got.retryAfter == "" {

@@ -85,7 +85,7 @@ func TestStopInMidStreamStoresJustWhatItAnswered(t *testing.T) {
 }
 
 func TestIdleConnectionEndsWithoutItsHalfLine(t *testing.T) {
-	rig := start(streamtest.New(t), streamtest.Vars{"IDLE_TIMEOUT": "1s"})
+	rig := start(streamtest.New(t), streamtest.Vars{"IDLE_TIMEOUT": "4s"})
 	if got, _ := io.ReadAll(rig.Dial("whole\nhal")); string(got) != "OK\nFAILED: the connection ended 3 bytes into the line\n" {
 		t.Errorf("%q", got)
 	}

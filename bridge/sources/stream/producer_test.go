@@ -74,7 +74,7 @@ func TestOnlyABatchOutsideTheRoundIsTakenBack(t *testing.T) {
 func TestMemoryRunsOutAndAForcedStopCountsWhatIsHeld(t *testing.T) {
 	rig := streamtest.New(t)
 	rig.Runtime.Memory = 4 << 20
-	rig.Broker.Close()
+	rig.NoBroker()
 	p := start(t, rig, nil)
 	held := 0
 	for size := (Size{Events: 1, Bytes: 1000}); held < 2000; held++ {

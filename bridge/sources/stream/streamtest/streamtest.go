@@ -23,6 +23,7 @@ import (
 	"sluice/bridge/kafka"
 	"sluice/bridge/metrics"
 	"sluice/bridge/sources"
+	"sluice/deployments/local"
 )
 
 // Topic is where the source produces.
@@ -178,6 +179,10 @@ func (r *Rig) Dial(text string) *net.TCPConn {
 	Must(r.t, err)
 	return conn.(*net.TCPConn)
 }
+
+// NoBroker points the source at a port where nothing listens. The port of a closed
+// broker would not do: the kernel may give it to the broker of another package's test.
+func (r *Rig) NoBroker() { r.Runtime.Kafka.Brokers = []string{local.FreeAddr()} }
 
 // Stall makes the broker sit on writes to Topic, which it creates, until resume.
 // reached is closed when the first comes.
