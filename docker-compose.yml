@@ -126,6 +126,11 @@ services:
       SLUICE_SOURCE_APP_TYPE: tail
       SLUICE_SOURCE_APP_PATHS: /var/log/app/app.log*
       SLUICE_SOURCE_APP_TOPIC: logs
+      SLUICE_SOURCE_APP_INTERCEPTORS: time,level
+      SLUICE_INTERCEPTOR_TIME_TYPE: timestamp # a line is stored under the hour that it names
+      SLUICE_INTERCEPTOR_TIME_PATTERN: '^\S+'
+      SLUICE_INTERCEPTOR_LEVEL_TYPE: regex_extractor
+      SLUICE_INTERCEPTOR_LEVEL_PATTERN: ' (?<level>[A-Z]+) '
       SLUICE_SOURCE_APP_SPREAD: "true" # or this one log would keep to one partition, and so to one worker
     ports: ["127.0.0.1:9480:9480"]
     volumes: ["logs:/var/log/app:ro"]

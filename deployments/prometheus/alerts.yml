@@ -53,6 +53,22 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A file of source {{ $labels.source }} on {{ $labels.instance }} vanished before it was read."
+      - alert: SluiceEventTimesUnread
+        expr: |
+          rate(sluice_source_interceptor_misses_total[15m])
+            / ignoring (interceptor) group_left rate(sluice_source_events_attempted_total[15m]) > 0.1
+          unless on (job, instance, source, interceptor) sluice_source_interceptor_info{type="regex_extractor"}
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Interceptor {{ $labels.interceptor }} of source {{ $labels.source }} on {{ $labels.instance }} reads no time in {{ $value | humanizePercentage }} of the events."
+      - alert: SluiceSourceDiscrepancy
+        expr: |
+          increase(sluice_source_discrepancies_total[1h]) > 0
+          or (sluice_source_discrepancies_total > 0 and on (job, instance) time() - process_start_time_seconds < 3600)
+        labels: {severity: warning}
+        annotations:
+          summary: "Source {{ $labels.source }} on {{ $labels.instance }} found something other than it left it: {{ $labels.kind }}."
 
   - name: sluice-sinks
     rules:
@@ -114,3 +130,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Sink {{ $labels.sink }} put records into _dead."
+      - alert: SluiceSinkDiscrepancy
+        expr: |
+          increase(sluice_sink_discrepancies_total[1h]) > 0
+          or (sluice_sink_discrepancies_total > 0 and on (job, instance) time() - process_start_time_seconds < 3600)
+        labels: {severity: warning}
+        annotations:
+          summary: "Sink {{ $labels.sink }} on {{ $labels.instance }} found something other than it left it: {{ $labels.kind }}."

@@ -227,3 +227,61 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, sink: lake}
             exp_annotations: {summary: "Sink lake put records into _dead."}
+
+  - name: times that are not read, a few lines without one, and an extractor that seldom matches
+    interval: 1m
+    input_series:
+      - {series: 'sluice_source_events_attempted_total{instance="a",source="app"}', values: 0+100x30}
+      - {series: 'sluice_source_interceptor_misses_total{instance="a",source="app",interceptor="time"}', values: 0x10 100+100x20}
+      - {series: 'sluice_source_interceptor_misses_total{instance="a",source="app",interceptor="rare"}', values: 0+5x30}
+      - {series: 'sluice_source_interceptor_misses_total{instance="a",source="app",interceptor="user"}', values: 0+90x30}
+      - {series: 'sluice_source_interceptor_info{instance="a",source="app",interceptor="time",type="timestamp"}', values: 1x30}
+      - {series: 'sluice_source_interceptor_info{instance="a",source="app",interceptor="rare",type="timestamp"}', values: 1x30}
+      - {series: 'sluice_source_interceptor_info{instance="a",source="app",interceptor="user",type="regex_extractor"}', values: 1x30}
+      - {series: 'sluice_source_events_attempted_total{instance="b",source="idle"}', values: 7x30}
+      - {series: 'sluice_source_interceptor_misses_total{instance="b",source="idle",interceptor="time"}', values: 7x30}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: SluiceEventTimesUnread}
+      - eval_time: 28m
+        alertname: SluiceEventTimesUnread
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, source: app, interceptor: time}
+            exp_annotations: {summary: "Interceptor time of source app on a reads no time in 100% of the events."}
+
+  - name: a source's discrepancy before the first scrape, and a later one
+    interval: 1m
+    input_series:
+      - {series: 'sluice_source_discrepancies_total{job="sluice",instance="a",source="app",kind="early"}', values: 1x70}
+      - {series: 'sluice_source_discrepancies_total{job="sluice",instance="a",source="app",kind="late"}', values: 0x65 1x5}
+      - {series: 'process_start_time_seconds{job="sluice",instance="a"}', values: 0x70}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: SluiceSourceDiscrepancy
+        exp_alerts:
+          - exp_labels: {severity: warning, job: sluice, instance: a, source: app, kind: early}
+            exp_annotations: {summary: "Source app on a found something other than it left it: early."}
+      - {eval_time: 64m, alertname: SluiceSourceDiscrepancy}
+      - eval_time: 68m
+        alertname: SluiceSourceDiscrepancy
+        exp_alerts:
+          - exp_labels: {severity: warning, job: sluice, instance: a, source: app, kind: late}
+            exp_annotations: {summary: "Source app on a found something other than it left it: late."}
+
+  - name: a sink's discrepancy before the first scrape, and a later one
+    interval: 1m
+    input_series:
+      - {series: 'sluice_sink_discrepancies_total{job="sluice",instance="a",sink="lake",kind="early"}', values: 1x70}
+      - {series: 'sluice_sink_discrepancies_total{job="sluice",instance="a",sink="lake",kind="late"}', values: 0x65 1x5}
+      - {series: 'process_start_time_seconds{job="sluice",instance="a"}', values: 0x70}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: SluiceSinkDiscrepancy
+        exp_alerts:
+          - exp_labels: {severity: warning, job: sluice, instance: a, sink: lake, kind: early}
+            exp_annotations: {summary: "Sink lake on a found something other than it left it: early."}
+      - {eval_time: 64m, alertname: SluiceSinkDiscrepancy}
+      - eval_time: 68m
+        alertname: SluiceSinkDiscrepancy
+        exp_alerts:
+          - exp_labels: {severity: warning, job: sluice, instance: a, sink: lake, kind: late}
+            exp_annotations: {summary: "Sink lake on a found something other than it left it: late."}
