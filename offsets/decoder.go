@@ -99,8 +99,8 @@ func (d *decoder) decodeLarge(ctx context.Context, key Key, batch *kmsg.RecordBa
 	for left := batch.NumRecords; left > 0; {
 		var count int32
 		var failed error
-		piece, count, failed = readPiece(buffered, piece, left, d.budget.largest)
-		if left -= count; left == 0 {
+		piece, count, failed = readPiece(buffered, piece, &left, from-batch.FirstOffset, d.budget.largest)
+		if left == 0 {
 			if _, err := buffered.Peek(1); !errors.Is(err, io.EOF) {
 				return d.unreadable(from, cmp.Or(err, errSurplus))
 			}
@@ -119,7 +119,7 @@ func (d *decoder) decodeLarge(ctx context.Context, key Key, batch *kmsg.RecordBa
 // handOver hands over what the record reader holds, which may be the last of its batch.
 func (d *decoder) handOver(key Key, from int64, last bool, hand handFunc) error {
 	rr := &d.records
-	for rr.left > 0 {
+	for more := true; more; more = rr.left > 0 {
 		records, err := rr.next(key, from)
 		switch {
 		case err != nil:

@@ -3,6 +3,7 @@ package offsets
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -122,25 +123,32 @@ func lacksRoom(err error) bool {
 	return errors.Is(err, errNoRoom) || errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded)
 }
 
-// readPiece reads whole records into piece, until it has pieceBytes or all that are left.
-// It returns those that it has read even with an error, which is errNoRoom for one of more than most bytes.
-func readPiece(from *bufio.Reader, piece []byte, left int32, most int) (_ []byte, count int32, _ error) {
-	for piece = piece[:0]; count < left && len(piece) < pieceBytes; count++ {
+// readPiece reads whole records into piece, until it has pieceBytes or has passed all that are left.
+// Those whose offsets in the batch are below first take no memory, whatever their size. It returns
+// what it has read even with an error, which is errNoRoom for a record of more than most bytes.
+func readPiece(from *bufio.Reader, piece []byte, left *int32, first int64, most int) (_ []byte, count int32, _ error) {
+	for piece = piece[:0]; *left > 0 && len(piece) < pieceBytes; *left-- {
 		size, err := binary.ReadVarint(from)
-		switch {
-		case err != nil:
-			return piece, count, err
-		case size < 0:
-			return piece, count, errRecord
-		case size > int64(most):
+		if err != nil || size <= 0 {
+			return piece, count, cmp.Or(err, errRecord)
+		}
+		head, _ := from.Peek(int(min(size, 1+2*binary.MaxVarintLen64))) // an error comes again with the rest
+		in := fields{data: head, at: 1}
+		if _, offset := in.varint(), in.varint(); !in.bad && offset < first {
+			if _, err := from.Discard(int(size)); err != nil {
+				return piece, count, err
+			}
+			continue
+		}
+		if size > int64(most) {
 			return piece, count, errNoRoom
 		}
-		piece = slices.Grow(binary.AppendVarint(piece, size), int(size))
-		end := len(piece) + int(size)
-		if _, err := io.ReadFull(from, piece[len(piece):end]); err != nil {
+		start := binary.AppendVarint(piece, size)
+		whole := slices.Grow(start, int(size))[:len(start)+int(size)]
+		if _, err := io.ReadFull(from, whole[len(start):]); err != nil {
 			return piece, count, err
 		}
-		piece = piece[:end]
+		piece, count = whole, count+1
 	}
 	return piece, count, nil
 }

@@ -59,7 +59,7 @@ func scan(ctx context.Context, opts []kgo.Opt, level kgo.IsolationLevel, ranges 
 		kgo.ConsumePartitions(starts), kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchIsolationLevel(level),
 		kgo.KeepControlRecords(), // the last offset is often a transaction's marker
 		kgo.FetchMaxBytes(4 << 20),
-		kgo.FetchMaxWait(mostRemoteWait), // up to Kafka 3.7 it is also the deadline of a read from a remote store
+		kgo.FetchMaxWait(requestTimeout / 2), // up to Kafka 3.7 it is also the deadline of a read from a remote store
 	})...)
 	if err != nil {
 		return err
