@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/bridge/kafka/certtest"
+	"sluice/deployments/local"
 )
 
 func fake(t *testing.T, opts ...kfake.Opt) *kfake.Cluster {
@@ -44,9 +45,7 @@ func await(t *testing.T, what string, condition func() bool) {
 }
 
 func TestATimeOutNamesTheFailureThatTheClientKeptToItself(t *testing.T) {
-	cluster := fake(t, kfake.NumBrokers(1))
-	addr := cluster.ListenAddrs()[0]
-	cluster.Close()
+	addr := local.FreeAddr()
 	c := mustLoad(t, "BROKERS", addr)
 	connect(t, c, kgo.ConsumeTopics("logs"))
 	await(t, "a failure is known", func() bool { return c.LastFailure() != nil })

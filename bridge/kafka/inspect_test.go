@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"sluice/bridge/config"
+	"sluice/deployments/local"
 )
 
 // wantTrouble requires that the findings other than OK begin as given, in order.
@@ -92,9 +93,7 @@ func TestWhatSluiceCreatesPassesItsOwnInspection(t *testing.T) {
 }
 
 func TestAnAdvertisedBrokerThatCannotBeReached(t *testing.T) {
-	cluster, gone := fake(t, kfake.NumBrokers(1)), fake(t, kfake.NumBrokers(1))
-	addr := gone.ListenAddrs()[0]
-	gone.Close()
+	cluster, addr := fake(t, kfake.NumBrokers(1)), local.FreeAddr()
 	tcp, err := net.ResolveTCPAddr("tcp", addr)
 	must(t, err)
 	cluster.ControlKey(int16(kmsg.Metadata), func(req kmsg.Request) (kmsg.Response, error, bool) {

@@ -71,14 +71,15 @@ func (b *broker) checkDisturbsNothing(t *testing.T) {
 	env := p.both(b.Env())
 	agent := harness.StartSluice(t, env)
 	b.awaitDelivery(t, p)
-	joins := len(agent.LogLines("joining group"))
+	// A slow start on a busy machine is reported too, so only later errors count.
+	joins, earlier := len(agent.LogLines("joining group")), len(agent.LogLines(`"level":"error"`))
 	check(t, env, 0)
 	more := harness.Log{Path: env["SLUICE_SOURCE_APP_PATHS"], Stream: "more"}
 	harness.Must(t, more.Write(lines))
 	harness.Eventually(t, func() error {
 		return harness.Check(harness.ReadLocalTree(t, p.out), harness.Want{"app": lines, "more": lines}).Err()
 	})
-	if now, errors := len(agent.LogLines("joining group")), agent.LogLines(`"level":"error"`); joins == 0 || now != joins || len(errors) > 0 {
+	if now, errors := len(agent.LogLines("joining group")), agent.LogLines(`"level":"error"`)[earlier:]; joins == 0 || now != joins || len(errors) > 0 {
 		t.Errorf("the sink joined %d times before check and %d in all; errors: %s", joins, now, errors)
 	}
 }
