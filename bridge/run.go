@@ -72,13 +72,15 @@ func (a *Agent) work(stop, abort context.Context, endStop context.CancelFunc, op
 	defer stopSinks()
 	runners := a.newRunners()
 	var running errgroup.Group
-	for _, r := range runners {
+	var warning sync.WaitGroup
+	for i, r := range runners {
+		awaitWarnings := warnOfConflicts(stop, a.outputs[i], once, &warning)
 		running.Go(func() error {
 			defer endStop()
+			awaitWarnings()
 			return r.Run(sinkStop, abort)
 		})
 	}
-	var warning sync.WaitGroup
 	for _, o := range a.outputs {
 		warning.Go(func() { a.warnOfHistory(stop, o, once) })
 	}

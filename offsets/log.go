@@ -31,6 +31,7 @@ type Log struct {
 type leader struct {
 	topicID       TopicID
 	broker, epoch int32
+	partitions    int // of the topic
 }
 
 const (
@@ -43,9 +44,9 @@ const (
 
 func leaderOf(resp *kmsg.MetadataResponse, topic kmsg.MetadataResponseTopic, p kmsg.MetadataResponseTopicPartition) leader {
 	if resp.Version < firstSoundEpochs {
-		return leader{topic.TopicID, p.Leader, noEpoch}
+		p.LeaderEpoch = noEpoch
 	}
-	return leader{topic.TopicID, p.Leader, p.LeaderEpoch}
+	return leader{topic.TopicID, p.Leader, p.LeaderEpoch, len(topic.Partitions)}
 }
 
 // replaces reports whether one broker's idea of the leader puts another's in doubt.

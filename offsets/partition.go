@@ -77,6 +77,9 @@ func (p *Partition) Locate(ctx context.Context) (Log, error) {
 	return log, nil
 }
 
+// LocatedTopic returns the located topic's id and its number of partitions.
+func (p *Partition) LocatedTopic() (TopicID, int) { return p.topicID, p.leader.partitions }
+
 // confirmTopic returns the leader, if the located topic still has its name.
 func (p *Partition) confirmTopic(ctx context.Context, ask kmsg.Requestor) (leader, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)

@@ -160,10 +160,15 @@ func (s *session) take(stop, abort context.Context) (status, error) {
 	}
 	s.lag.saw(taken)
 	s.caughtUp = s.at.Offset >= taken.Stable
-	if s.caughtUp && s.open == nil && s.committing == nil {
+	settled := s.caughtUp && s.open == nil && s.committing == nil
+	if settled {
 		s.recovered()
+	}
+	switch {
+	case s.committing != nil || s.lag.stall().age >= s.cfg.StallTimeout:
+	case settled:
 		s.trouble.clear(stop)
-	} else if s.committing == nil && s.lag.stall().age < s.cfg.StallTimeout {
+	default:
 		s.trouble.clearWaiting(stop)
 	}
 	return s.judge(records, s.at.Offset > before)

@@ -152,4 +152,8 @@ func TestADrainGivesUpPartitionsThatAreGone(t *testing.T) {
 	r.until("both are reported", func() bool {
 		return log.has("logs-2 is dropped") && log.has("logs-3 is dropped") && r.metric("ready") == 1
 	})
+	r.until("the first partition tells of them", func() bool {
+		commits, _ := offsets.Committed(ctx, kadm.NewClient(r.producer), "group")
+		return strings.Contains(commits[offsets.Key{Topic: "logs"}].Discrepancies()["partition_gone"].Message, "without partitions 2 to 3")
+	})
 }

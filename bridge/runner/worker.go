@@ -13,14 +13,14 @@ import (
 // worker stores one partition for as long as it is assigned.
 type worker struct {
 	*Runner
-	meters      topicMeters
-	partition   *offsets.Partition
-	name        string // such as logs-3
-	lag         *lag
-	retry       backoff
-	trouble     troubleReporter
-	failures    int  // fetches in a row
-	claimedOnce bool // the partition has existed under this worker
+	meters    topicMeters
+	partition *offsets.Partition
+	name      string // such as logs-3
+	lag       *lag
+	retry     backoff
+	trouble   troubleReporter
+	failures  int        // fetches in a row
+	shape     topicShape // at the last claim; zero before the first, and while the partition is gone
 
 	// behind means that the last claim or transaction failed. The next
 	// transaction then rolls as soon as it has caught up: its records have
@@ -54,7 +54,7 @@ func (w *worker) run(stop, abort context.Context) {
 	for stop.Err() == nil {
 		s, err := w.claim(stop)
 		if err == nil {
-			w.claimedOnce = true
+			w.noteShape()
 			w.setClaimed(w.partition.Key, true)
 			err = s.run(stop, abort)
 			w.setClaimed(w.partition.Key, false)
@@ -84,26 +84,6 @@ func (w *worker) rollBack(stop context.Context, cause error) {
 		w.trouble.report(stop, cause)
 	}
 	sleep(stop, w.retry.next())
-}
-
-// awaitPartition drops a partition that its topic no longer has, until it has it again.
-// The group goes on assigning it, since the client never forgets a partition.
-func (w *worker) awaitPartition(stop context.Context, cause error) {
-	if w.claimedOnce { // or else a broker may only be late to learn of a new partition
-		w.reportDiscrepancy(discrepancyPartitionGone, fmt.Errorf("%s is dropped, since its topic was deleted and created again; "+
-			"whatever it held unread is lost: %w", w.name, cause))
-	}
-	w.claimedOnce, w.behind, w.failures = false, false, 0
-	w.meters.ForgetPart(stageDeliver, w.name)
-	w.meters.ForgetPart(stageKafka, w.name)
-	w.lag.close()
-	w.setClaimed(w.partition.Key, true) // there is nothing to claim
-	for retry := (backoff{least: firstBackoff, most: pingInterval}); sleep(stop, retry.next()); {
-		if _, err := w.partition.Locate(stop); err == nil {
-			break
-		}
-	}
-	w.setClaimed(w.partition.Key, false)
 }
 
 // recovered notes that the partition works.

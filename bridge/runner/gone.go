@@ -1,0 +1,47 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+
+	"sluice/offsets"
+)
+
+const discrepancyPartitionGone = "partition_gone"
+
+// topicShape tells whether a topic was created again with fewer partitions.
+type topicShape struct {
+	id         offsets.TopicID
+	partitions int
+}
+
+// awaitPartition drops a partition that its topic no longer has, until it has it again.
+// The group goes on assigning it, since the client never forgets a partition.
+func (w *worker) awaitPartition(stop context.Context, cause error) {
+	if w.shape.partitions > 0 { // or else a broker may only be late to learn of a new partition
+		err := fmt.Errorf("%s is dropped, since its topic was deleted and created again; whatever it held unread is lost: %w", w.name, cause)
+		w.meters.Announce(stageOffsets, err)
+		w.meters.CountDiscrepancy(discrepancyPartitionGone, err.Error())
+	}
+	w.shape, w.behind, w.failures = topicShape{}, false, 0
+	w.meters.ForgetPart(stageDeliver, w.name)
+	w.meters.ForgetPart(stageKafka, w.name)
+	w.lag.close()
+	w.setClaimed(w.partition.Key, true) // there is nothing to claim
+	for retry := (backoff{least: firstBackoff, most: pingInterval}); sleep(stop, retry.next()); {
+		if _, err := w.partition.Locate(stop); err == nil {
+			break
+		}
+	}
+	w.setClaimed(w.partition.Key, false)
+}
+
+// noteShape follows a claim. Kafka keeps no offset for a partition that is gone, so the first one tells `status` of it.
+func (w *worker) noteShape() {
+	before := w.shape
+	w.shape.id, w.shape.partitions = w.partition.LocatedTopic()
+	if w.partition.Number == 0 && w.shape.id != before.id && w.shape.partitions < before.partitions {
+		w.partition.NoteDiscrepancy(discrepancyPartitionGone, fmt.Sprintf("the topic was created again without partitions %d to %d; "+
+			"whatever they held unread is lost", w.shape.partitions, before.partitions-1))
+	}
+}
