@@ -3,6 +3,7 @@
 package positions
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -76,6 +77,8 @@ type Source struct {
 	// Exact says that Totals and Produced are committed with the events and outlive restarts.
 	// Otherwise they count from the start of this Instance.
 	Exact bool `json:"exact,omitempty"`
+	// Files is how many positions of files the source has, so that a start can tell if Kafka has lost some. 0 tells nothing.
+	Files int `json:"files,omitempty"`
 	// Discrepancies are by kind. Like Totals, they outlive restarts only where Exact is set.
 	Discrepancies map[string]Discrepancy `json:"discrepancies,omitempty"`
 }
@@ -97,6 +100,12 @@ const sourcePrefix = "source/"
 
 func (o Owner) sourceKey() string  { return sourcePrefix + o.path() }
 func (o Owner) filePrefix() string { return "file/" + o.path() + "/" }
+
+// owns returns a test for the source's own record and those of its files.
+func (o Owner) owns() func(*kgo.Record) bool {
+	sourceKey, filePrefix := o.sourceKey(), []byte(o.filePrefix())
+	return func(r *kgo.Record) bool { return string(r.Key) == sourceKey || bytes.HasPrefix(r.Key, filePrefix) }
+}
 
 // TransactionalID is the Kafka transactional id of the source's producer.
 func (o Owner) TransactionalID() string { return "sluice/" + o.path() }

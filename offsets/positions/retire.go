@@ -1,17 +1,12 @@
 package positions
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -20,82 +15,9 @@ import (
 // when the source writes another record.
 const retiredPrefix = "retired/"
 
-// rosterTimeout outlasts the open transaction of a killed source.
-const rosterTimeout = 90 * time.Second
-
-// Known is a source that has written its record at some time.
-type Known struct {
-	Source
-	Retired bool `json:"retired,omitempty"` // an operator has said that it is gone for good
-}
-
-// Label names a source as commands take it: agent/source.
-func (o Owner) Label() string { return o.Agent + "/" + o.Name }
-
-// Writes reports whether the source may produce to any of the topics.
-func (s Source) Writes(topics []string) bool {
-	return slices.ContainsFunc(s.Topics, func(topic string) bool { return slices.Contains(topics, topic) })
-}
-
-// Freshness says how a roster treats open transactions.
-type Freshness int
-
-// The kinds of freshness.
-const (
-	Complete Freshness = iota // wait for them, and miss nothing that was committed before the call
-	Stable                    // stop before them
-)
-
-// Roster returns every source of every agent, sorted. Without the topic there are none.
-func Roster(ctx context.Context, opts []kgo.Opt, topic string, freshness Freshness) ([]Known, error) {
-	ctx, cancel := context.WithTimeout(ctx, rosterTimeout)
-	defer cancel()
-	r, err := newReader(ctx, opts, topic)
-	if errors.Is(err, ErrNoTopic) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer r.client.Close()
-	if freshness == Stable {
-		stable, err := kadm.NewClient(r.client).ListCommittedOffsets(ctx, topic)
-		if err = cmp.Or(err, stable.Error()); err != nil {
-			return nil, fmt.Errorf("finding the stable end of topic %s: %w", topic, err)
-		}
-		r.ends = stable[topic]
-	}
-	wanted := func(rec *kgo.Record) bool { return isSource(rec) || strings.HasPrefix(string(rec.Key), retiredPrefix) }
-	latest, err := r.latest(ctx, wanted, slices.Collect(maps.Keys(r.ends))...)
-	if err != nil {
-		return nil, err
-	}
-	living, retired := map[Owner]Source{}, map[Owner]Source{}
-	for _, rec := range latest {
-		s, err := decode[Source](rec)
-		if err != nil {
-			return nil, err
-		}
-		into := retired
-		if isSource(rec) {
-			into = living
-		}
-		// A listener leaves an old record behind when the topic gains partitions.
-		if other, ok := into[s.Owner]; !ok || s.Seen.After(other.Seen) {
-			into[s.Owner] = s
-		}
-	}
-	var all []Known
-	for owner, s := range living {
-		last, ok := retired[owner]
-		all = append(all, Known{s, ok && last.Seen.Equal(s.Seen)})
-	}
-	slices.SortFunc(all, func(a, b Known) int { return cmp.Or(cmp.Compare(a.Agent, b.Agent), cmp.Compare(a.Name, b.Name)) })
-	return all, nil
-}
-
 // Retire records that a source, whose last record is s, is gone for good. Its positions stay.
 func Retire(ctx context.Context, opts []kgo.Opt, topic string, s Source) error {
-	client, err := kgo.NewClient(append(slices.Clip(opts), kgo.RecordDeliveryTimeout(rosterTimeout))...)
+	client, err := kgo.NewClient(append(slices.Clip(opts), kgo.RecordDeliveryTimeout(readTimeout))...)
 	if err != nil {
 		return err
 	}
@@ -111,4 +33,55 @@ func Retire(ctx context.Context, opts []kgo.Opt, topic string, s Source) error {
 		return fmt.Errorf("writing the retirement of %s to topic %s: %w", s.Label(), topic, err)
 	}
 	return nil
+}
+
+// Purge deletes every record of some sources: their own, their retirements and the positions of their files.
+// It refuses if one of them has written its record since the roster that they come from.
+func Purge(ctx context.Context, opts []kgo.Opt, topic string, sources []Source) error {
+	byPath := map[string]Source{}
+	for _, s := range sources {
+		byPath[s.path()] = s
+	}
+	t := newTable(func(rec *kgo.Record) bool {
+		_, ok := byPath[pathOf(rec)]
+		return ok
+	})
+	if err := withReader(ctx, opts, topic, func(ctx context.Context, r *reader) error { return r.readAll(ctx, t) }); err != nil {
+		return err
+	}
+	var positions, own []*kgo.Record
+	for _, rec := range t.latest {
+		tombstone := &kgo.Record{Topic: topic, Partition: rec.Partition, Key: rec.Key}
+		if !isSource(rec) {
+			positions = append(positions, tombstone)
+			continue
+		}
+		if now, err := decode[Source](rec); err != nil {
+			return err
+		} else if now.Seen.After(byPath[now.path()].Seen) {
+			return fmt.Errorf("%s on %s has just shown life, so nothing was purged", now.Label(), now.Host)
+		}
+		own = append(own, tombstone)
+	}
+	client, err := kgo.NewClient(append(slices.Clip(opts), kgo.RecordDeliveryTimeout(readTimeout), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	// A source's own record goes last, so that a purge that was cut short still finds the source.
+	for _, tombstones := range [][]*kgo.Record{positions, own} {
+		if err := client.ProduceSync(ctx, tombstones...).FirstErr(); err != nil {
+			return fmt.Errorf("deleting records of topic %s; run the purge again to finish it: %w", topic, err)
+		}
+	}
+	return nil
+}
+
+// pathOf returns the part of any record's key that names its source.
+func pathOf(rec *kgo.Record) string {
+	const kindAgentSourceRest = 4
+	if parts := strings.SplitN(string(rec.Key), "/", kindAgentSourceRest); len(parts) >= 3 {
+		return parts[1] + "/" + parts[2]
+	}
+	return ""
 }

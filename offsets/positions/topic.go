@@ -1,6 +1,9 @@
 package positions
 
 import (
+	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -18,10 +21,46 @@ const Refresh = 10 * time.Second
 func Settings() map[string]string {
 	return map[string]string{
 		"cleanup.policy":            "compact",
-		"segment.bytes":             "4194304",
+		"segment.bytes":             "1048576", // the newest segment is never compacted
 		"segment.ms":                "3600000",
 		"min.cleanable.dirty.ratio": "0.2",
+		"min.compaction.lag.ms":     "0",
+		"delete.retention.ms":       "300000", // each commit leaves a transaction marker, which stays so long
 	}
+}
+
+// leastTombstoneLife is a Follower's longest pause, and the read that follows it.
+const leastTombstoneLife = 2 * readTimeout
+
+// Advice says what makes a topic with these settings slow or unsafe to read, and how to mend it. It is empty if nothing does.
+func Advice(topic string, settings map[string]string) string {
+	var faults, changes []string
+	for _, limit := range []struct {
+		name        string
+		least, most float64
+	}{
+		{"delete.retention.ms", float64(leastTombstoneLife.Milliseconds()), float64(time.Hour.Milliseconds())},
+		{"min.cleanable.dirty.ratio", 0, 0.5},
+		{"min.compaction.lag.ms", 0, float64(time.Hour.Milliseconds())},
+		{"segment.bytes", 0, 2 << 20},
+	} {
+		value, err := strconv.ParseFloat(settings[limit.name], 64)
+		switch {
+		case err != nil:
+			continue
+		case value < limit.least:
+			faults = append(faults, fmt.Sprintf("%s is %s, so a slow read can miss a deletion", limit.name, settings[limit.name]))
+		case value > limit.most:
+			faults = append(faults, fmt.Sprintf("%s is %s, so starts, status and done markers read old commits", limit.name, settings[limit.name]))
+		default:
+			continue
+		}
+		changes = append(changes, limit.name+"="+Settings()[limit.name])
+	}
+	if len(faults) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s; run: kafka-configs.sh --bootstrap-server BROKER --alter --topic %s --add-config %s", strings.Join(faults, "; "), topic, strings.Join(changes, ","))
 }
 
 // homes lists the partitions that the owner has had while the topic grew from
