@@ -63,13 +63,13 @@ type Standing struct {
 func Announce(done, abort context.Context, rt Runtime, c *Common, standing func() Standing) {
 	const stage = "positions"
 	rt.Metrics.Stages(stage)
+	rt.Metrics.DiscrepancyKinds(positions.DiscrepancyLost)
 	a := announcer{rt: rt, record: Identity(rt, c)}
 	defer a.disconnect()
 	write := func(ctx context.Context, timeout time.Duration) error {
 		p := standing()
 		a.record.Seen, a.record.Totals, a.record.Produced = time.Now().UTC(), p.Totals, p.Produced
 		a.record.Backlog, a.record.Watermark = p.Backlog, p.Watermark.UTC()
-		a.record.Discrepancies = Discrepancies(rt, nil)
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		return a.write(ctx)
@@ -96,6 +96,7 @@ type announcer struct {
 	record positions.Source
 	client *kgo.Client
 	place  positions.Place
+	id     kadm.TopicID // of the topic that the record went to; zero before Kafka 2.8
 }
 
 func (a *announcer) write(ctx context.Context) (err error) {
@@ -109,6 +110,7 @@ func (a *announcer) write(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	a.record.Discrepancies = Discrepancies(a.rt, nil)
 	// Not ProduceSync: a record that is in flight outlasts its context.
 	result := make(chan error, 1)
 	a.client.Produce(ctx, a.place.SourceRecord(a.record), func(_ *kgo.Record, err error) { result <- err })
@@ -137,6 +139,7 @@ func (a *announcer) connect(ctx context.Context) (err error) {
 		}
 		if count := len(topics[topic].Partitions); count > 0 {
 			a.place = a.record.Home(topic, count)
+			a.noteTopic(topics[topic].ID)
 			return nil
 		}
 		select {
@@ -145,6 +148,16 @@ func (a *announcer) connect(ctx context.Context) (err error) {
 			return ctx.Err()
 		}
 	}
+}
+
+func (a *announcer) noteTopic(id kadm.TopicID) {
+	if a.id != (kadm.TopicID{}) && a.id != id {
+		message := fmt.Sprintf("topic %s was deleted and created again. This source's record is restored, and it has no positions to lose; "+
+			"agents with files that are not running will send them again", a.place.Topic)
+		a.rt.Metrics.Log.Warn().Msg(message)
+		a.rt.Metrics.CountDiscrepancy(positions.DiscrepancyLost, message)
+	}
+	a.id = id
 }
 
 func (a *announcer) disconnect() {

@@ -38,6 +38,8 @@ type producer struct {
 	watch    *watchdog
 	sessions chan *session
 	commits  chan struct{}
+	stopping chan struct{} // closed when the source is told to stop
+	backup   *backup
 
 	transactions, restarts prometheus.Counter
 	lastAck, watermark     prometheus.Gauge
@@ -52,8 +54,11 @@ func newProducer(o Options) *producer {
 	m := o.Runtime.Metrics
 	m.Stages(stageKafka, stageTwin)
 	m.Await(stageKafka, "waiting for Kafka to give the source's positions")
+	m.DiscrepancyKinds(positions.DiscrepancyLost)
+	identity := sources.Identity(o.Runtime, o.Common)
 	return &producer{
-		Options: o, router: sources.NewRouter(o.Runtime, o.Common), identity: sources.Identity(o.Runtime, o.Common),
+		Options: o, router: sources.NewRouter(o.Runtime, o.Common), identity: identity,
+		stopping: make(chan struct{}), backup: &backup{metrics: m, instance: identity.Instance},
 		watch: newWatchdog(o.Runtime), sessions: make(chan *session), commits: make(chan struct{}, 1),
 		transactions: m.Counter("commits_total", "Kafka transactions committed."),
 		restarts:     m.Counter("rollbacks_total", "Times that reading began again from Kafka's positions after an error."),
@@ -164,6 +169,7 @@ func (p *producer) yieldToTwin(ctx context.Context) error {
 		state, err := p.load(loading)
 		cancel()
 		if errors.Is(err, positions.ErrNoTopic) {
+			p.backup.needed.Store(true)
 			return nil
 		}
 		if err != nil {

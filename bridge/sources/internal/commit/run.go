@@ -72,6 +72,10 @@ func (d *driver) Run(stop, abort context.Context) error {
 	if lost := d.reader.Progress().AtRisk; lost > 0 {
 		return fmt.Errorf("stopped before Kafka had %d bytes of files that are deleted or moved away; those are lost", lost)
 	}
+	if d.producer.backup.needed.Load() {
+		return fmt.Errorf("stopped before its positions were restored in topic %s, which was deleted or has lost records; the next start may send every file again",
+			d.Runtime.Kafka.PositionsTopic)
+	}
 	if d.Runtime.Once && !complete {
 		return errors.New("stopped before the files were read to their ends; run again to send the rest")
 	}
@@ -105,7 +109,7 @@ func (d *driver) loop(stop, abort context.Context) bool {
 		progress := d.reader.Progress()
 		d.showBacklog(progress)
 		stopping := !d.giveUp.IsZero()
-		if stopping && progress.AtRisk == 0 {
+		if stopping && progress.AtRisk == 0 && !d.producer.backup.needed.Load() {
 			if d.session == nil || now.After(d.giveUp) {
 				return false
 			}
@@ -142,6 +146,7 @@ func (d *driver) loop(stop, abort context.Context) bool {
 			}
 		case <-stopped:
 			stopped, d.giveUp = nil, time.Now().Add(stopGrace)
+			close(d.producer.stopping)
 			d.reader.Stop()
 		case <-d.Wake:
 		case <-timer.C:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,7 @@ type session struct {
 	producer *producer
 	client   *kgo.Client
 	state    positions.State
+	rewrite  map[string]*positions.File // what Kafka lacks of state, until the first commit
 	totals   sources.Tally
 	produced positions.ByTopic // with the open transaction, since a session does not outlive its failure
 
@@ -36,13 +38,15 @@ type session struct {
 	failed     chan error
 
 	committed, committedBytes atomic.Int64
+	written                   atomic.Int64 // the offset after the source's last record
 }
 
-func newSession(p *producer, client *kgo.Client, state positions.State) *session {
+func newSession(p *producer, client *kgo.Client, loaded positions.State) *session {
+	state, rewrite := p.backup.reconcile(loaded)
 	// A batch's records, and the client's copy of them, take as much again as its bytes each.
 	count := min(max(p.Runtime.Memory/int64(3*max(p.Space, batchBytes)), leastBatches), mostBatches)
 	s := &session{
-		producer: p, client: client, state: state, produced: positions.ByTopic{},
+		producer: p, client: client, state: state, rewrite: rewrite, produced: positions.ByTopic{},
 		free: make(chan *Batch, count), full: make(chan *Batch, count), failed: make(chan error, 1),
 	}
 	if state.Source != nil && state.Source.Exact {
@@ -90,13 +94,43 @@ type transaction struct {
 
 // run returns nil after committing the last batch.
 func (s *session) run(ctx context.Context) error {
+	watched, end := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() { end(s.watchForLoss(watched)) })
+	err := s.transact(ctx, watched)
+	end(nil)
+	watching.Wait()
+	switch {
+	case err == nil:
+		s.producer.backup.restored()
+	case errors.Is(context.Cause(watched), errSuspectedLoss):
+		return errSuspectedLoss
+	case !errors.Is(err, errSuspectedLoss) && s.suspectLoss(ctx):
+		return fmt.Errorf("%w: %w", errSuspectedLoss, err)
+	}
+	return err
+}
+
+// transact stops when watched ends, but not during a commit: that would leave it in doubt.
+func (s *session) transact(ctx, watched context.Context) error {
 	for {
 		t := transaction{files: map[string]*positions.File{}}
-		if err := s.gather(ctx, &t); err != nil {
+		maps.Copy(t.files, s.rewrite)
+		if err := s.gather(watched, &t); err != nil {
 			return err
 		}
-		if err := s.commit(ctx, &t); err != nil || t.last {
+		c, err := s.flush(watched, &t)
+		if err != nil {
 			return err
+		}
+		if t.last && s.suspectLoss(ctx) { // no later check would come
+			return errSuspectedLoss
+		}
+		if err := s.commit(ctx, c); err != nil {
+			return err
+		}
+		if s.announce(&t); t.last {
+			return nil
 		}
 	}
 }
@@ -143,7 +177,8 @@ func (s *session) produce(b *Batch, t *transaction) {
 	}
 }
 
-func (s *session) commit(ctx context.Context, t *transaction) error {
+// flush writes the positions, and waits until Kafka has all of the transaction.
+func (s *session) flush(ctx context.Context, t *transaction) (*change, error) {
 	ctx, cancel := context.WithTimeout(ctx, transactionTimeout)
 	defer cancel()
 	p, place := s.producer, s.state.Place
@@ -158,19 +193,37 @@ func (s *session) commit(ctx context.Context, t *transaction) error {
 	own := p.identity
 	own.Since, own.Seen, own.Stopped = t.progress.Since.UTC(), time.Now().UTC(), t.last
 	own.Backlog, own.Watermark = t.progress.Backlog, t.progress.Watermark.UTC()
-	own.Totals, own.Produced, own.Exact = s.totals, s.produced, true
+	own.Totals, own.Produced, own.Exact = s.totals, maps.Clone(s.produced), true
+	own.Files = p.backup.countAfter(t.files)
 	own.Discrepancies = sources.Discrepancies(p.Runtime, p.earlier)
-	s.client.Produce(ctx, place.SourceRecord(own), s.check)
+	record := place.SourceRecord(own)
+	s.client.Produce(ctx, record, s.check)
 	if err := s.client.Flush(ctx); err != nil {
-		return fmt.Errorf("events were not acknowledged within %s, and will be read again: %w", transactionTimeout, err)
+		return nil, fmt.Errorf("events were not acknowledged within %s, and will be read again: %w", transactionTimeout, err)
 	}
 	if len(s.failed) > 0 {
-		return <-s.failed
+		return nil, <-s.failed
 	}
+	if s.written.Swap(record.Offset+1) > record.Offset {
+		p.backup.needed.Store(true)
+		return nil, errSuspectedLoss
+	}
+	return &change{own, t.files, t.tally.Events}, nil
+}
+
+func (s *session) commit(ctx context.Context, c *change) error {
+	ctx, cancel := context.WithTimeout(ctx, transactionTimeout)
+	defer cancel()
+	b := s.producer.backup
+	b.inDoubt = c
 	if err := s.client.EndTransaction(ctx, kgo.TryCommit); err != nil {
 		return fmt.Errorf("committing a transaction: %w", err)
 	}
-	s.announce(t)
+	b.committed()
+	if s.rewrite != nil {
+		s.rewrite = nil
+		b.restored()
+	}
 	return nil
 }
 
