@@ -50,16 +50,28 @@ func (a *Agent) checkMarkers(ctx context.Context, o *outputs.Output, sink output
 	say(config.OK, "%s marks a directory once every source is %s past its end; a silent source holds it back %s", sink.Done.Marker, sink.Done.Lateness, silent)
 	say(config.OK, "a marked hour is the events' own hour only where their source parses their times, "+
 		"as a timestamp interceptor with PATTERN, JSON_FIELD or FROM_HEADER does; elsewhere it is the hour in which they were read")
+	if least := sink.Done.MinStoredPercent; least > 0 {
+		say(config.OK, "a marker waits until %d%% of its directory's records are stored, and not dead letters", least)
+	}
 	if offline {
 		return findings
 	}
 	ctx, cancel := context.WithTimeout(ctx, rosterPatience)
 	defer cancel()
-	sources, err := positions.Roster(ctx, a.kafka.Options(a.Log), a.kafka.PositionsTopic, positions.Stable)
-	sources = slices.DeleteFunc(sources, func(s positions.Known) bool { return s.Retired || !s.Writes(o.Topics) })
+	var sources, missing []positions.Known
+	roster, err := new(positions.Follower).Read(ctx, a.kafka.Options(a.Log), a.kafka.PositionsTopic, positions.Stable)
+	if err != nil {
+		err = a.kafka.Explain(err)
+	} else {
+		sources, missing, err = markers.Sources(ctx, sink.Store, o.GroupID, o.Topics, roster)
+	}
+	sources = slices.DeleteFunc(sources, func(s positions.Known) bool { return s.Retired })
 	switch {
 	case err != nil:
-		say(config.Fail, "done markers need the sources' records: %v", a.kafka.Explain(err))
+		say(config.Fail, "done markers need the sources' records: %v", err)
+	case len(missing) > 0:
+		say(config.Warn, "topic %s has lost the records of %d sources, such as %s; markers wait until each runs again or is given up with `sluice sources retire`",
+			a.kafka.PositionsTopic, len(missing), missing[0].Label())
 	case len(sources) == 0:
 		say(config.Warn, "topic %s knows no source of this sink's topics, so markers go by the clock alone; "+
 			"if sluice's agents write them, start those first, with the same SLUICE_KAFKA_POSITIONS_TOPIC", a.kafka.PositionsTopic)

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"sluice/bridge/markers"
 	"sluice/bridge/outputs"
 	"sluice/offsets"
 	"sluice/offsets/positions"
+	"sluice/sinks/store"
 )
 
 // silence is how old a source's record must be for the source to be called silent.
@@ -22,7 +22,10 @@ type Status struct {
 	Partitions  []PartitionStatus `json:"partitions"`
 	Sources     []SourceStatus    `json:"sources"`
 	Directories []DirectoryStatus `json:"directories"`
+	DeadLetters []DeadStatus      `json:"dead_letters"`
 	Problems    []string          `json:"problems"` // what could not be read
+
+	Discrepancies []SinkDiscrepancy `json:"discrepancies,omitempty"` // of sinks; a source's are with the source
 }
 
 // PartitionStatus is one partition of one sink or group.
@@ -41,15 +44,23 @@ type PartitionStatus struct {
 	Trouble *offsets.Trouble `json:"trouble,omitempty"` // the last error of its worker, if no commit has followed
 }
 
+// DeadStatus is the dead letters of a sink that has some. Its offsets have passed them, and readers do not see them.
+type DeadStatus struct {
+	Sink string `json:"sink"`
+	store.DeadLetters
+}
+
 // SourceState is a source's sign of life in a word.
 type SourceState string
 
 // The states of a source.
 const (
-	Running SourceState = "running"
-	Stopped SourceState = "stopped" // it said so
-	Silent  SourceState = "silent"
-	Retired SourceState = "retired"
+	Running       SourceState = "running"
+	Stopped       SourceState = "stopped" // it said so
+	Silent        SourceState = "silent"
+	Retired       SourceState = "retired"
+	MissingRecord SourceState = "missing" // done markers wait for it, and the positions topic has lost its record
+	Purged        SourceState = "purged"
 )
 
 // SourceStatus is one source of any agent.
@@ -70,46 +81,27 @@ func stateOf(s positions.Known, now time.Time) SourceState {
 	return Running
 }
 
-// Wait is what a directory's marker waits for.
-type Wait string
-
-// The things to wait for, in their order.
-const (
-	ForClock   Wait = "clock"   // its end, and the lateness
-	ForSources Wait = "sources" // their watermarks
-	ForWorkers Wait = "workers" // to store what Kafka holds, and write the marker
-)
-
-// DirectoryStatus is a time directory without a marker.
-type DirectoryStatus struct {
-	Sink      string           `json:"sink"`
-	Directory string           `json:"directory"`
-	End       time.Time        `json:"end"`
-	Due       time.Time        `json:"due"` // the end and the lateness
-	Records   int64            `json:"records"`
-	WaitsFor  Wait             `json:"waits_for"`
-	Holders   []markers.Holder `json:"holders,omitempty"`
-	Behind    []string         `json:"behind,omitempty"` // partitions that lag
-}
-
 // Status reads what it can, and lists the rest as problems. Its error means that Kafka cannot be read.
 func (a *Auditor) Status(ctx context.Context) (Status, error) {
 	status := Status{
 		Version: reportVersion, Time: time.Now().UTC(),
-		Partitions: []PartitionStatus{}, Sources: []SourceStatus{}, Directories: []DirectoryStatus{}, Problems: []string{},
+		Partitions: []PartitionStatus{}, Sources: []SourceStatus{}, Directories: []DirectoryStatus{},
+		DeadLetters: []DeadStatus{}, Problems: []string{},
 	}
 	problem := func(subject string, err error) {
 		if err != nil {
 			status.Problems = append(status.Problems, fmt.Sprintf("%s: %v", subject, err))
 		}
 	}
-	sources, err := a.roster(ctx, positions.Stable)
+	roster, err := a.snapshot(ctx, positions.Stable)
 	if err != nil && len(a.outputs) == 0 {
 		return status, err
 	}
 	problem("sources", err)
-	for _, s := range sources {
-		status.Sources = append(status.Sources, SourceStatus{s.Source, stateOf(s, status.Time)})
+	if err == nil {
+		for _, s := range roster.Sources {
+			status.Sources = append(status.Sources, SourceStatus{s.Source, stateOf(s, status.Time)})
+		}
 	}
 	for _, o := range a.outputs {
 		partitions, err := a.survey(ctx, o)
@@ -121,9 +113,13 @@ func (a *Auditor) Status(ctx context.Context) (Status, error) {
 		problem("sink "+o.Name, unread)
 		problem("sink "+o.Name, a.explain(a.readKafka(ctx, o, partitions, rows)))
 		problem("sink "+o.Name, a.addTroubles(ctx, o, rows))
+		found, err := a.sinkDiscrepancies(ctx, o, rows)
+		problem("sink "+o.Name, err)
+		status.Discrepancies = append(status.Discrepancies, found...)
 		status.Partitions = append(status.Partitions, rows...)
 		if unread == nil {
-			problem("sink "+o.Name, status.addDirectories(ctx, o, rows, sources))
+			problem("sink "+o.Name, status.addDirectories(ctx, o, rows, roster))
+			problem("sink "+o.Name, status.addDeadLetters(ctx, o))
 		}
 	}
 	return status, ctx.Err()
@@ -176,30 +172,14 @@ func (a *Auditor) readKafka(ctx context.Context, o *outputs.Output, partitions [
 	return err
 }
 
-func (s *Status) addDirectories(ctx context.Context, o *outputs.Output, partitions []PartitionStatus, sources []positions.Known) error {
-	sources = slices.DeleteFunc(slices.Clone(sources), func(s positions.Known) bool { return !s.Writes(o.Topics) })
-	var behind []string
-	for _, p := range partitions {
-		if p.Lag > 0 {
-			behind = append(behind, offsets.Key{Topic: p.Topic, Number: p.Partition}.String())
-		}
-	}
-	for _, sink := range o.Marked() {
-		unmarked, err := markers.Unmarked(ctx, sink.Done, sink.Store, o.GroupID)
+func (s *Status) addDeadLetters(ctx context.Context, o *outputs.Output) error {
+	for _, sink := range stores(o) {
+		dead, err := sink.Store.CountDead(ctx, o.GroupID)
 		if err != nil {
-			return err
+			return fmt.Errorf("counting dead letters: %w", err)
 		}
-		for _, d := range unmarked {
-			row := DirectoryStatus{Sink: sink.Name, Directory: sink.Store.URL(d.Path), End: d.End, Due: d.End.Add(sink.Done.Lateness), Records: d.Records()}
-			switch holders, _ := sink.Done.Holders(sources, d.End, s.Time); {
-			case s.Time.Before(row.Due):
-				row.WaitsFor = ForClock
-			case len(holders) > 0:
-				row.WaitsFor, row.Holders = ForSources, holders
-			default:
-				row.WaitsFor, row.Behind = ForWorkers, behind
-			}
-			s.Directories = append(s.Directories, row)
+		if dead.Files > 0 || dead.Uncounted > 0 {
+			s.DeadLetters = append(s.DeadLetters, DeadStatus{sink.Name, dead})
 		}
 	}
 	return nil

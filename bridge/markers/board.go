@@ -18,51 +18,20 @@ import (
 	"sluice/sinks/store"
 )
 
-const version = 1
-
-// marker is the content of a marker's file. It is the only state that markers have.
-type marker struct {
-	Version int       `json:"version"`
-	Group   string    `json:"group"`
-	End     time.Time `json:"end"`
-	Marked  time.Time `json:"marked"`  // when it was first written
-	Records int64     `json:"records"` // the late ones too
-	Late    int64     `json:"late"`
-	Without []string  `json:"without,omitempty"` // sources that were not waited for
-
-	// Through says, by the name of a trail, up to where Records counts it.
-	Through map[string]sinks.Position `json:"through"`
-}
-
-// add counts the arrivals that the marker lacks, and returns their records.
-func (m *marker) add(arrivals []arrival) (records int64) {
-	through := map[string]sinks.Position{}
-	maps.Copy(through, m.Through)
-	for _, a := range arrivals {
-		if counted, ok := m.Through[a.trail]; !ok || a.at.Compare(counted) > 0 {
-			records, through[a.trail] = records+a.records, a.at
-		}
-	}
-	m.Records, m.Through = m.Records+records, through
-	return records
-}
-
-// arrival is one published file.
-type arrival struct {
-	trail   string
-	at      sinks.Position // the end of its transaction
-	records int64
-}
-
 // Directory is a time directory with files that its marker may not count.
 type Directory struct {
 	Path string // below the sink's root
 	End  time.Time
 
-	arrivals []arrival
-	unmarked bool // it was seen to have no marker
-	cut      *cut // set once the sources have passed it
-	without  []string
+	// Staged says that a transaction with records of the directory is committed, and not yet published.
+	Staged bool
+
+	arrivals  []arrival
+	deadFiles map[string]int64 // its dead letters, by file
+	unmarked  bool             // it was seen to have no marker
+	held      bool             // it is complete, but for its dead letters
+	cut       *cut             // set once the sources have passed it
+	without   []string
 }
 
 // Records returns how many the receipts have put there.
@@ -76,28 +45,97 @@ type board struct {
 	periods *layout.Periods
 	feed    *store.Feed
 	open    map[string]*Directory
+
+	// withDead is the closed directories that have dead letters. The end of a replay opens them again.
+	withDead map[string]*Directory
+	replays  int      // that had ended by the last follow
+	unplaced []string // files of dead letters that have yet to be read
 }
 
 func newBoard(settings Settings, st *store.Store, group string) (*board, error) {
 	periods, err := st.Periods()
-	return &board{settings, st, group, periods, st.NewFeed(group), map[string]*Directory{}}, err
+	return &board{
+		Settings: settings, store: st, group: group, periods: periods, feed: st.NewFeed(group),
+		open: map[string]*Directory{}, withDead: map[string]*Directory{},
+	}, err
 }
 
 // follow adds the files that were published since the last call.
 func (b *board) follow(ctx context.Context) error {
-	return b.feed.Next(ctx, func(t store.Trail, r receipt.Receipt) {
+	err := b.feed.Next(ctx, func(t store.Trail, r receipt.Receipt) {
 		trail := t.Name()
 		for _, f := range r.Files {
-			dir, end, ok := b.periods.Of(f.Path)
-			if !ok || f.Dead {
-				continue
+			if dir, end, ok := b.periods.Of(f.Path); ok && !f.Dead {
+				d := b.directory(dir, end)
+				d.arrivals = append(d.arrivals, arrival{trail, r.End(), f.Records})
 			}
-			if b.open[dir] == nil {
-				b.open[dir] = &Directory{Path: dir, End: end}
-			}
-			b.open[dir].arrivals = append(b.open[dir].arrivals, arrival{trail, r.End(), f.Records})
+		}
+		if file, ok := deadFileOf(r); ok && len(r.DeadIn) == 0 {
+			b.unplaced = append(b.unplaced, file)
+		} else if ok {
+			b.addDead(file, r.DeadIn)
 		}
 	})
+	if err != nil {
+		return err
+	}
+	if ended := b.feed.EndedReplays(); ended != b.replays {
+		b.replays = ended
+		for _, d := range b.withDead {
+			b.directory(d.Path, d.End)
+		}
+	}
+	return b.readUnplaced(ctx)
+}
+
+// directory returns an open directory, which it opens if need be.
+func (b *board) directory(dir string, end time.Time) *Directory {
+	if b.open[dir] == nil {
+		b.open[dir] = &Directory{Path: dir, End: end, deadFiles: map[string]int64{}}
+		if closed := b.withDead[dir]; closed != nil {
+			maps.Copy(b.open[dir].deadFiles, closed.deadFiles)
+			delete(b.withDead, dir)
+		}
+	}
+	return b.open[dir]
+}
+
+// close takes a directory off the board until something more comes for it. Unless a marker has its dead letters, they are kept.
+func (b *board) close(d *Directory, marked bool) {
+	delete(b.open, d.Path)
+	if d.Dead() == 0 {
+		return
+	}
+	b.withDead[d.Path] = &Directory{Path: d.Path, End: d.End}
+	if !marked {
+		b.withDead[d.Path].deadFiles = d.deadFiles
+	}
+}
+
+// findStaged notes which directories have records in a transaction that is committed and not yet published.
+// A member of a group can return with one while Kafka's offset has passed it. Follow afterwards, for those that were just published.
+func (b *board) findStaged(ctx context.Context) (heads map[store.Trail]sinks.Position, err error) {
+	heads, staged, err := b.feed.Heads(ctx)
+	if err != nil {
+		return nil, err
+	}
+	lacking, unknown := map[string]bool{}, false
+	for _, r := range staged {
+		for _, f := range r.Files {
+			if dir, _, ok := b.periods.Of(f.Path); ok && !f.Dead {
+				lacking[dir] = true
+			}
+		}
+		for dir := range r.DeadIn {
+			lacking[dir] = true
+		}
+		_, hasDead := deadFileOf(r)
+		unknown = unknown || hasDead && len(r.DeadIn) == 0
+	}
+	for _, d := range b.open {
+		d.Staged = lacking[d.Path] || unknown
+	}
+	return heads, nil
 }
 
 // directories returns the open ones, oldest first.
@@ -108,12 +146,32 @@ func (b *board) directories() []*Directory {
 }
 
 var (
-	errGone    = errors.New("the directory has been moved or deleted")
-	errForeign = errors.New("it was written by another program, another consumer group or a newer sluice")
+	errGone      = errors.New("the directory has been moved or deleted")
+	errNeverMade = errors.New("no record has been stored in the directory")
+	errForeign   = errors.New("it was written by another program, another consumer group or a newer sluice")
 )
 
-// read returns a directory's marker, or nil if it has none.
+// read returns a directory's marker, or nil if it has none, and brings its dead letters up to date.
+// A directory whose records are all dead letters was never made, and gives errNeverMade.
 func (b *board) read(ctx context.Context, d *Directory) (*marker, error) {
+	m, err := b.readMarker(ctx, d)
+	neverMade := errors.Is(err, errGone) && len(d.arrivals) == 0
+	if err != nil && !neverMade {
+		return nil, err
+	}
+	if m != nil {
+		maps.Copy(d.deadFiles, m.DeadFiles)
+	}
+	if err := b.recountDead(ctx, d); err != nil {
+		return nil, err
+	}
+	if neverMade && len(d.arrivals) == 0 { // or else a replay has just made it
+		return nil, errNeverMade
+	}
+	return m, nil
+}
+
+func (b *board) readMarker(ctx context.Context, d *Directory) (*marker, error) {
 	content, err := b.store.ReadMarker(ctx, b.file(d))
 	if errors.Is(err, fs.ErrNotExist) {
 		there, err := b.store.HasDirectory(ctx, d.Path)
@@ -133,11 +191,14 @@ func (b *board) read(ctx context.Context, d *Directory) (*marker, error) {
 
 func (b *board) file(d *Directory) string { return path.Join(d.Path, b.Marker) }
 
-// Unmarked returns the directories in which a consumer group has published and that have no marker, oldest first.
+// Unmarked returns the directories for which a consumer group has published records or dead letters, and that have no marker, oldest first.
 func Unmarked(ctx context.Context, settings Settings, st *store.Store, group string) ([]*Directory, error) {
 	b, err := newBoard(settings, st, group)
 	if err == nil {
 		err = b.follow(ctx)
+	}
+	if err == nil {
+		_, err = b.findStaged(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -146,6 +207,10 @@ func Unmarked(ctx context.Context, settings Settings, st *store.Store, group str
 	for _, d := range b.directories() {
 		switch m, err := b.read(ctx, d); {
 		case errors.Is(err, errGone), errors.Is(err, errForeign):
+		case errors.Is(err, errNeverMade):
+			if d.Dead() > 0 {
+				unmarked = append(unmarked, d)
+			}
 		case err != nil:
 			return nil, err
 		case m == nil:

@@ -20,13 +20,15 @@ type Settings struct {
 	Lateness time.Duration `env:"DONE_LATENESS" default:"1m" min:"0s" desc:"How far past a directory's end every source's watermark must be. It covers events that are logged late, and clocks that differ."`
 	Timeout  time.Duration `env:"DONE_TIMEOUT" default:"0s" min:"0s" desc:"How long a silent source holds markers back, 15s or more. 0 is until it returns or is retired."`
 	Interval time.Duration `env:"DONE_INTERVAL" default:"10s" min:"100ms" desc:"How often directories are examined for markers."`
+
+	MinStoredPercent int `env:"DONE_MIN_STORED_PERCENT" default:"0" min:"0" desc:"The share of a directory's records that must be stored, and not dead letters, for it to be marked. With 100 the marker waits until each is replayed or deleted."`
 }
 
 // Check reports what is wrong with the settings themselves.
 func (c Settings) Check(s *config.Scope) {
 	switch name := c.Marker; {
 	case name == "":
-		for _, variable := range []string{"DONE_LATENESS", "DONE_TIMEOUT", "DONE_INTERVAL"} {
+		for _, variable := range []string{"DONE_LATENESS", "DONE_TIMEOUT", "DONE_INTERVAL", "DONE_MIN_STORED_PERCENT"} {
 			if s.IsSet(variable) {
 				s.Warn(variable, "has no effect without "+s.Key("DONE_MARKER"))
 			}
@@ -36,6 +38,9 @@ func (c Settings) Check(s *config.Scope) {
 	case strings.ContainsAny(name, "/:%") || strings.ContainsFunc(name, unicode.IsControl) || len(name) > 255,
 		name == "." || name == ".." || name == "_sluice" || name == ".snapshot":
 		s.Problem("DONE_MARKER", "must be a plain file name that is not reserved, such as _SUCCESS: no slash, colon or escape, and at most 255 bytes")
+	}
+	if c.MinStoredPercent > 100 {
+		s.Problem("DONE_MIN_STORED_PERCENT", "is a percentage, from 0 to 100")
 	}
 	if c.Timeout > 0 && c.Timeout < leastTimeout {
 		s.Problem("DONE_TIMEOUT", "must be 0, or "+leastTimeout.String()+" or more: an idle source shows life only every "+positions.Refresh.String())

@@ -3,11 +3,8 @@ package markers
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -27,6 +24,9 @@ const (
 
 	// settleTime is the longest that sources get to show life again after an outage of Kafka, which silences them all.
 	settleTime = time.Minute
+
+	// rosterRefresh is how often the writer learns of new sources while no directory waits for them.
+	rosterRefresh = 10 * time.Minute
 )
 
 // Config describes the writer of one sink's markers.
@@ -54,6 +54,8 @@ type Writer struct {
 	mu        sync.Mutex // one round at a time
 	board     *board     // nil while another worker writes
 	client    *kgo.Client
+	roster    positions.Follower
+	rosterAt  time.Time // when it was last read
 	troubleAt time.Time // the latest at which Kafka may have been away
 }
 
@@ -61,6 +63,7 @@ type Writer struct {
 func NewWriter(cfg Config) *Writer {
 	m := cfg.Metrics
 	m.Stages(stage)
+	m.DiscrepancyKinds(positions.DiscrepancyLost)
 	return &Writer{
 		Config:  cfg,
 		written: m.CounterVec("markers_written_total", "Directories that were marked done.", "member").WithLabelValues(cfg.Member),
@@ -109,6 +112,9 @@ func (w *Writer) roundInOffice(ctx context.Context, patient bool) error {
 		err = w.round(ctx, rules)
 		w.measure()
 	}
+	if err == nil && patient && time.Since(w.rosterAt) > rosterRefresh {
+		_, err = w.sources(ctx, positions.Stable)
+	}
 	if err != nil {
 		return fmt.Errorf("the done markers of %s wait: %w", w.Store.Destination(), err)
 	}
@@ -135,14 +141,14 @@ func (w *Writer) takeOffice(ctx context.Context) error {
 func (w *Writer) resign() {
 	if w.board != nil {
 		w.client.Close()
-		w.board, w.client = nil, nil
+		w.board, w.client, w.roster = nil, nil, positions.Follower{}
 		w.waiting.Set(0)
 		w.delay.Set(0)
 	}
 }
 
 // round keeps to the order that makes a marker true: watermarks, then the
-// topics' ends, then the group's offsets, then the receipts, then the marker.
+// topics' ends, then the group's offsets, then the heads, then the receipts, then the marker.
 func (w *Writer) round(ctx context.Context, rules Settings) error {
 	if err := w.board.follow(ctx); err != nil {
 		return err
@@ -156,15 +162,26 @@ func (w *Writer) round(ctx context.Context, rules Settings) error {
 	}
 	complete, err := w.complete(ctx, rules, now)
 	if err != nil {
-		w.troubleAt, err = time.Now(), w.Kafka.Explain(err)
-	} else if len(complete) > 0 {
-		if err = w.board.follow(ctx); err == nil {
-			for _, d := range complete {
-				failures = append(failures, w.settle(ctx, d, true))
-			}
+		w.troubleAt = time.Now()
+	} else if complete, err = w.published(ctx, complete); err == nil {
+		for _, d := range complete {
+			failures = append(failures, w.settle(ctx, d, true))
 		}
 	}
 	return cmp.Or(err, cmp.Or(failures...))
+}
+
+// published returns those of the directories for which the sink has published all that it committed, and reads their last receipts.
+func (w *Writer) published(ctx context.Context, dirs []*Directory) ([]*Directory, error) {
+	if len(dirs) == 0 {
+		return nil, nil
+	}
+	heads, err := w.board.findStaged(ctx)
+	if err != nil {
+		return nil, err
+	}
+	alone := len(w.Destinations) == 1
+	return slices.DeleteFunc(dirs, func(d *Directory) bool { return d.Staged || alone && !d.cut.reachedBy(heads) }), w.board.follow(ctx)
 }
 
 func (w *Writer) due(d *Directory, now time.Time) bool { return !now.Before(d.End.Add(w.Lateness)) }
@@ -177,7 +194,7 @@ func (w *Writer) complete(ctx context.Context, rules Settings, now time.Time) ([
 	}
 	commits, err := offsets.Committed(ctx, kadm.NewClient(w.client), w.GroupID) // also while none waits, to notice an outage
 	if err != nil {
-		return nil, err
+		return nil, w.Kafka.Explain(err)
 	}
 	var complete []*Directory
 	for _, d := range unmarked {
@@ -198,11 +215,10 @@ func (w *Writer) cutOff(ctx context.Context, rules Settings, dirs []*Directory, 
 	if len(dirs) == 0 {
 		return nil
 	}
-	sources, err := positions.Roster(ctx, w.Kafka.Options(w.Metrics.Log), w.Kafka.PositionsTopic, positions.Complete)
+	sources, err := w.sources(ctx, positions.Complete)
 	if err != nil {
 		return err
 	}
-	sources = slices.DeleteFunc(sources, func(s positions.Known) bool { return !s.Writes(w.Topics) })
 	var c *cut
 	for _, d := range dirs {
 		holders, passedOver := rules.Holders(sources, d.End, now)
@@ -210,12 +226,8 @@ func (w *Writer) cutOff(ctx context.Context, rules Settings, dirs []*Directory, 
 			continue
 		}
 		if c == nil {
-			c = &cut{}
-			if c.commits, err = offsets.Committed(ctx, kadm.NewClient(w.client), w.GroupID); err != nil {
-				return err
-			}
-			if c.logs, err = offsets.Logs(ctx, w.client, w.Topics...); err != nil {
-				return err
+			if c, err = w.newCut(ctx); err != nil {
+				return w.Kafka.Explain(err)
 			}
 		}
 		d.cut, d.without = c, passedOver
@@ -223,71 +235,42 @@ func (w *Writer) cutOff(ctx context.Context, rules Settings, dirs []*Directory, 
 	return nil
 }
 
-// settle makes a directory's marker count all its files. It writes a first one only where the directory is complete.
-func (w *Writer) settle(ctx context.Context, d *Directory, complete bool) error {
-	m, err := w.board.read(ctx, d)
-	switch {
-	case errors.Is(err, errGone):
-	case errors.Is(err, errForeign):
-		w.Metrics.Log.Warn().Str("marker", w.Store.URL(w.board.file(d))).
-			Msgf("a marker is left as it is, and does not count late records: %v; if two sinks share the directory, give each its own DONE_MARKER", err)
-	case err != nil:
-		return err
-	case m != nil:
-		if err := w.markLate(ctx, d, m); err != nil {
-			return err
-		}
-	case complete:
-		if err := w.mark(ctx, d); err != nil {
-			return err
-		}
-	default:
-		d.unmarked = true
-		return nil
+func (w *Writer) newCut(ctx context.Context) (c *cut, err error) {
+	c = &cut{}
+	if c.commits, err = offsets.Committed(ctx, kadm.NewClient(w.client), w.GroupID); err != nil {
+		return nil, err
 	}
-	delete(w.board.open, d.Path)
-	return nil
+	if c.logs, err = offsets.Logs(ctx, w.client, w.Topics...); err != nil {
+		return nil, err
+	}
+	return c, c.checkWhole(w.Topics)
 }
 
-func (w *Writer) mark(ctx context.Context, d *Directory) error {
-	m := &marker{Version: version, Group: w.GroupID, End: d.End, Marked: time.Now().UTC(), Without: d.without}
-	m.add(d.arrivals)
-	if err := w.write(ctx, d, m); err != nil {
-		return err
-	}
-	w.written.Inc()
-	event := w.Metrics.Log.Info()
-	if len(d.without) > 0 {
-		event = event.Str("without", strings.Join(d.without, ","))
-	}
-	event.Str("directory", w.Store.URL(d.Path)).Int64("records", m.Records).Msg("marked done")
-	return nil
-}
-
-func (w *Writer) markLate(ctx context.Context, d *Directory, m *marker) error {
-	late := m.add(d.arrivals)
-	if late == 0 {
-		return nil
-	}
-	m.Late += late
-	if err := w.write(ctx, d, m); err != nil {
-		return err
-	}
-	w.late.Add(float64(late))
-	w.Metrics.Log.Warn().Str("directory", w.Store.URL(d.Path)).Int64("late", late).
-		Msg("late records were stored after the directory was marked done; run its jobs again, and if this is common raise DONE_LATENESS")
-	return nil
-}
-
-func (w *Writer) write(ctx context.Context, d *Directory, m *marker) error {
-	content, err := json.Marshal(m)
-	if err == nil {
-		err = w.Store.WriteMarker(ctx, w.GroupID, w.board.file(d), append(content, '\n'))
-	}
+// sources returns those of the sink's topics, also the ones whose records the positions topic has lost.
+func (w *Writer) sources(ctx context.Context, freshness positions.Freshness) ([]positions.Known, error) {
+	roster, err := w.roster.Read(ctx, w.Kafka.Options(w.Metrics.Log), w.Kafka.PositionsTopic, freshness)
 	if err != nil {
-		return fmt.Errorf("writing the marker of %s: %w", w.Store.URL(d.Path), err)
+		return nil, w.Kafka.Explain(err)
 	}
-	return nil
+	a, err := readAwaited(ctx, w.Store, w.GroupID)
+	if err != nil {
+		return nil, err
+	}
+	lost, changed := a.update(roster, w.Topics, time.Now())
+	if changed {
+		if err := a.write(ctx, w.Store, w.GroupID); err != nil {
+			return nil, err
+		}
+	}
+	if len(lost) > 0 {
+		message := fmt.Sprintf("topic %s is gone or has lost the records of %d sources, such as %s. Done markers wait until each has written its record again; "+
+			"`sluice status` lists them, and `sluice sources retire` gives one up", w.Kafka.PositionsTopic, len(lost), lost[0])
+		w.Metrics.Log.Error().Msg(message)
+		w.Metrics.CountDiscrepancy(positions.DiscrepancyLost, message)
+	}
+	w.rosterAt = time.Now()
+	listed, missing := a.split(roster, w.Topics)
+	return append(listed, missing...), nil
 }
 
 func (w *Writer) measure() {

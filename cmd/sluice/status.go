@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -53,6 +54,8 @@ func printStatus(w io.Writer, s audit.Status) error {
 		}
 		fmt.Fprintln(table)
 		printTroubles(table, s)
+		printSinkDiscrepancies(table, s)
+		printDeadLetters(table, s.DeadLetters)
 	}
 	if len(s.Sources) == 0 {
 		fmt.Fprintln(table, "No source is known.")
@@ -63,7 +66,11 @@ func printStatus(w io.Writer, s audit.Status) error {
 	if len(s.Directories) > 0 {
 		fmt.Fprintln(table, "\nSINK\tDIRECTORY WITHOUT A MARKER\tRECORDS\tWAITS FOR")
 		for _, d := range s.Directories {
-			fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", d.Sink, printable(d.Directory), d.Records, printable(describeWait(d)))
+			records := strconv.FormatInt(d.Records, 10)
+			if d.Dead > 0 {
+				records += fmt.Sprintf(", and %d dead", d.Dead)
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", d.Sink, printable(d.Directory), records, printable(describeWait(d)))
 		}
 	}
 	return table.Flush()
@@ -104,12 +111,18 @@ func describeWait(d audit.DirectoryStatus) string {
 	switch {
 	case d.WaitsFor == audit.ForClock:
 		return "the clock, until " + d.Due.UTC().Format(time.RFC3339)
+	case d.WaitsFor == audit.ForDeadLetters:
+		return "its dead letters to be replayed"
+	case d.WaitsFor == audit.ForSources && len(d.Holders) == 0:
+		return "the sources' records, which cannot be read"
 	case d.WaitsFor == audit.ForSources:
 		var names []string
 		for _, h := range d.Holders {
 			names = append(names, h.Source)
 		}
 		return "source " + firstFew(names)
+	case d.Staged:
+		return "a worker or a replay, to publish what it has committed"
 	case len(d.Behind) > 0:
 		return "workers, to store " + firstFew(d.Behind)
 	}

@@ -20,3 +20,19 @@ func printTroubles(table io.Writer, s audit.Status) {
 	}
 	fmt.Fprintln(table)
 }
+
+// printDeadLetters says which sinks have passed records that readers do not see, if any has.
+func printDeadLetters(table io.Writer, sinks []audit.DeadStatus) {
+	if len(sinks) == 0 {
+		return
+	}
+	fmt.Fprintln(table, "SINK\tDEAD LETTERS\tFILES\tFOLDER")
+	for _, s := range sinks {
+		atLeast := ""
+		if s.Uncounted > 0 {
+			atLeast = " or more"
+		}
+		fmt.Fprintf(table, "%s\t%d%s\t%d\t%s\n", s.Sink, s.Records, atLeast, s.Files+s.Uncounted, printable(s.Folder))
+	}
+	fmt.Fprint(table, "Readers do not see these records, whatever the lag. Mend their cause, then run `sluice replay`.\n\n")
+}

@@ -2,9 +2,12 @@ package layout
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"sluice/sinks/eventtime"
 )
 
 // Placer finds the files of one partition's records. It is not safe for concurrent use.
@@ -68,6 +71,25 @@ func (p *Placer) Place(r *kgo.Record) ([]byte, error) {
 		return nil, fmt.Errorf("%w; shorten the header, or take it out of the path", err)
 	}
 	return key, nil
+}
+
+// PlaceNearest returns the key of the file that a dead letter is missing from. Where Place refuses the
+// record, it goes by Kafka's timestamp, without the other headers, or both. It is nil if nothing helps.
+func (p *Placer) PlaceNearest(r *kgo.Record) []byte {
+	key, err := p.Place(r)
+	for _, drop := range []func(kgo.RecordHeader) bool{
+		func(h kgo.RecordHeader) bool { return h.Key == eventtime.Header },
+		func(h kgo.RecordHeader) bool { return h.Key != eventtime.Header },
+		func(kgo.RecordHeader) bool { return true },
+	} {
+		if err == nil {
+			break
+		}
+		fewer := *r
+		fewer.Headers = slices.DeleteFunc(slices.Clone(r.Headers), drop)
+		key, err = p.Place(&fewer)
+	}
+	return key
 }
 
 func (p *Placer) find(ms int64) *period {

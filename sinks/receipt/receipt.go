@@ -21,7 +21,10 @@ type Receipt struct {
 	Records int64     `json:"records"`
 	Dead    int64     `json:"dead,omitempty"`
 	Files   []File    `json:"files,omitempty"`
-	Replays []string  `json:"replays,omitempty"` // the retired replays whose totals these are
+
+	// DeadIn is Dead by the time directory, below the sink's root, that lacks the records. It may be absent.
+	DeadIn  map[string]int64 `json:"dead_in,omitempty"`
+	Replays []string         `json:"replays,omitempty"` // the retired replays whose totals these are
 }
 
 // File is one published file.

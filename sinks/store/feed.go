@@ -15,6 +15,7 @@ type Feed struct {
 	store   *Store
 	group   string
 	cursors map[Trail]*cursor
+	ended   int // replays
 }
 
 type cursor struct {
@@ -59,9 +60,46 @@ func (f *Feed) Next(ctx context.Context, each func(Trail, receipt.Receipt)) erro
 				each(t, r)
 			}
 		}
-		c.ended = t.Replay != "" && !unreplayed[t.Replay]
+		if c.ended = t.Replay != "" && !unreplayed[t.Replay]; c.ended {
+			f.ended++
+		}
 	}
 	return nil
+}
+
+// EndedReplays counts the replays that are over, and whose receipts have all been handed over.
+func (f *Feed) EndedReplays() int { return f.ended }
+
+// Replayed reports whether the replay of a file of dead letters is one of those.
+func (f *Feed) Replayed(file string) bool {
+	return f.over(Trail{sinks.Partition{Group: f.group}, deadFile(file).id()})
+}
+
+func (f *Feed) over(t Trail) bool { return f.cursors[t] != nil && f.cursors[t].ended }
+
+// Heads returns where each trail stands, but for replays that are over, and the
+// manifests of the transactions that are committed and not yet published.
+func (f *Feed) Heads(ctx context.Context) (heads map[Trail]sinks.Position, staged []receipt.Receipt, err error) {
+	trails, err := f.store.Trails(ctx, f.group)
+	if err != nil {
+		return nil, nil, err
+	}
+	heads = map[Trail]sinks.Position{}
+	for _, t := range slices.DeleteFunc(trails, f.over) {
+		st := f.store.stateOfTrail(t)
+		h, err := f.store.peekHead(ctx, st)
+		if err != nil {
+			return nil, nil, err
+		} else if h == nil {
+			continue
+		}
+		manifest, err := f.store.readReceipts(ctx, st.manifest(h.id))
+		if ignoreMissing(err) != nil {
+			return nil, nil, err
+		}
+		heads[t], staged = h.Position, append(staged, manifest...)
+	}
+	return heads, staged, nil
 }
 
 // fresh returns what the files hold that have not been read yet.

@@ -30,6 +30,11 @@ func (s *Store) ReadMarker(ctx context.Context, file string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(r, maxMarker))
 }
 
+// SourcesFile is the path, below the root, of the file in which a consumer group's markers keep the sources that they wait for.
+func (s *Store) SourcesFile(group string) string {
+	return path.Join(stateFolder, GroupFolder(group), "_sources")
+}
+
 func (s *Store) markerDrafts(group string) string { return path.Join(s.groupFolder(group), "_markers") }
 
 // WriteMarker puts a small file below the root, in place of any that is there. Readers see the one or the other, whole.
@@ -38,7 +43,7 @@ func (s *Store) WriteMarker(ctx context.Context, group, file string, content []b
 		return err
 	}
 	draft := path.Join(s.markerDrafts(group), "_"+newID())
-	err := s.fs.Put(ctx, draft, func(w io.Writer) error {
+	err := s.putFor(ctx, path.Dir(path.Join(s.root, file)), draft, s.markerDrafts(group), func(w io.Writer) error {
 		_, err := w.Write(content)
 		return err
 	})

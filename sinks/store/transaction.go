@@ -34,6 +34,7 @@ type transaction struct {
 	byKey   map[string]*output
 	current *output // of the last record
 	dead    *output
+	deadIn  *deadTally // nil without dead letters
 
 	topic     string
 	partition int32
@@ -108,11 +109,14 @@ func (t *transaction) append(r *kgo.Record) (*output, error) {
 // bury makes a record a dead letter. The first of a transaction speaks for all in the log.
 func (t *transaction) bury(r *kgo.Record, reason error) *output {
 	if t.dead == nil {
-		t.dead = t.newOutput("", plainFile{})
+		t.dead, t.deadIn = t.newOutput("", plainFile{}), t.claim.newDeadTally()
 		t.warn("dead_letter", fmt.Errorf("offset %d is a dead letter in %s/%s; mend the cause, then run `sluice replay`: %w",
 			r.Offset, t.claim.Destination(), deadFolder, reason))
 	}
 	t.dead.rows = deadletter.Append(t.dead.rows, t.claim.group, r, reason)
+	if t.deadIn.add(r); len(t.deadIn.counts) >= maxFiles {
+		t.roll = sinks.RollFiles
+	}
 	return t.dead
 }
 

@@ -1,0 +1,35 @@
+package audit
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"sluice/bridge/outputs"
+	"sluice/offsets"
+)
+
+// SinkDiscrepancy is what a sink's workers have found, of one kind, to be other than they left it on one partition.
+type SinkDiscrepancy struct {
+	Sink      string `json:"sink"`
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Kind      string `json:"kind"`
+	offsets.Discrepancy
+}
+
+// sinkDiscrepancies reads those of some partitions from the group's committed offsets.
+func (a *Auditor) sinkDiscrepancies(ctx context.Context, o *outputs.Output, rows []PartitionStatus) (found []SinkDiscrepancy, err error) {
+	var commits map[offsets.Key]offsets.Commit
+	err = patiently(ctx, func() (err error) {
+		commits, err = offsets.Committed(ctx, a.admin, o.GroupID)
+		return err
+	})
+	for _, row := range rows {
+		byKind := commits[offsets.Key{Topic: row.Topic, Number: row.Partition}].Discrepancies()
+		for _, kind := range slices.Sorted(maps.Keys(byKind)) {
+			found = append(found, SinkDiscrepancy{o.Name, row.Topic, row.Partition, kind, byKind[kind]})
+		}
+	}
+	return found, a.explain(err)
+}
