@@ -25,6 +25,9 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 type env = harness.Env
 
+// briefSession is for a worker that is killed, so that the next need not wait long.
+var briefSession = env{"SLUICE_KAFKA_SESSION_TIMEOUT": "3s"}
+
 // hour is the time of the records that produce makes, and hourDir their directory.
 var hour = time.Date(2024, 3, 5, 10, 30, 0, 0, time.UTC)
 
@@ -49,7 +52,7 @@ func newFlow(t *testing.T, partitions int32, more ...env) *flow {
 	f.client, f.name = f.hdfs.Client(t), f.kafka.Topic(t, partitions)
 	f.root = "/" + f.name
 	f.sink = f.cluster().With(env{
-		"SLUICE_KAFKA_SESSION_TIMEOUT": "3s",
+		"SLUICE_KAFKA_SESSION_TIMEOUT": "1m", // so that a busy machine causes no second claim
 		"SLUICE_SINK_LAKE_TYPE":        "hdfs",
 		"SLUICE_SINK_LAKE_TOPICS":      f.name,
 		"SLUICE_SINK_LAKE_GROUP_ID":    f.name,
@@ -206,7 +209,7 @@ func (w *tripwire) relay(client, server net.Conn) {
 func (w *tripwire) killAfter(t *testing.T, renames int, settings env, args ...string) {
 	t.Helper()
 	w.renames.Store(int64(renames))
-	s := harness.StartSluice(t, settings, args...)
+	s := harness.StartSluice(t, settings.With(briefSession), args...)
 	select {
 	case <-w.tripped:
 		s.Kill()

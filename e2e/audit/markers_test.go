@@ -82,9 +82,11 @@ func TestMarkerWaitsForAnOpenTransactionAndOutlivesItsWorker(t *testing.T) {
 	f.produce(0, 100)
 	f.produce(1, 30) // short of a roll
 	worker := harness.StartSluice(t, f.sink.With(env{"SLUICE_SINK_LAKE_ROLL_INTERVAL": "1h", "SLUICE_SINK_LAKE_ROLL_COUNT": "100"}))
+	harness.Until(t, "the full transaction is committed", func() bool { return f.kafka.Committed(t, f.name, f.name)[0] == 100 })
 	f.requireHeld(worker, hourDir)
 	says(t, f.sink, "status", 0, hourDir+" 100 workers, to store "+f.name+"-1")
 	worker.Kill()
+	f.kafka.Evict(t, f.name, f.kafka.Members(t, f.name))
 	harness.StartSluice(t, f.sink)
 	f.awaitMarker(hourDir, marker{Records: 130})
 }
@@ -162,9 +164,10 @@ func TestRetiredSourceIsNotWaitedForUntilItRunsAgain(t *testing.T) {
 func TestSilentSourceTimesOut(t *testing.T) {
 	t.Parallel()
 	const timeout = 15 * time.Second
-	f := newHeldFlow(t, env{"SLUICE_SINK_LAKE_DONE_TIMEOUT": timeout.String()})
+	f := newHeldFlow(t, env{"SLUICE_SINK_LAKE_DONE_TIMEOUT": "1h"}) // however long the first worker takes
 	f.requireHeld(f.worker, f.dir)
 	f.worker.Terminate(t)
+	f.worker.Env["SLUICE_SINK_LAKE_DONE_TIMEOUT"] = timeout.String()
 	began := time.Now()
 	harness.Must(t, f.worker.Start())
 	f.awaitMarker(f.dir, marker{Records: 1, Without: []string{f.stopped.label()}})
