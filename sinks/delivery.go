@@ -2,6 +2,7 @@ package sinks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -22,7 +23,7 @@ type Delivery struct {
 
 // Begin starts a transaction. It may be used while the one before it commits.
 func (l *Lease) Begin() *Delivery {
-	on := l.processor.pick(l.held, l.turn)
+	on := l.processor.pick(l.held, l.partition, l.turn)
 	l.turn++
 	return &Delivery{on.claim.Begin(), l, on}
 }
@@ -30,8 +31,8 @@ func (l *Lease) Begin() *Delivery {
 // Member returns the member that the transaction goes to.
 func (d *Delivery) Member() Member { return d.on.Member }
 
-// Deliver commits the transaction. First it fences the other members, which stops
-// it if a later owner has claimed any of them.
+// Deliver commits the transaction. First it marks the other members' heads, which
+// stops it if a later owner has claimed any of them.
 func (d *Delivery) Deliver(ctx context.Context, span Span) (Result, error) {
 	l := d.lease
 	if d.on.unreachable.Load() && len(d.others()) > 0 {
@@ -40,7 +41,7 @@ func (d *Delivery) Deliver(ctx context.Context, span Span) (Result, error) {
 	var otherFailed error
 	began, inDoubt := time.Now(), false
 	result, err := d.Commit(ctx, span, func(ctx context.Context) error {
-		otherFailed = l.each(ctx, d.others(), func(h held) error { return h.claim.Fence(ctx) })
+		otherFailed = d.announce(ctx)
 		inDoubt = otherFailed == nil
 		return otherFailed
 	})
@@ -48,13 +49,33 @@ func (d *Delivery) Deliver(ctx context.Context, span Span) (Result, error) {
 	case otherFailed != nil:
 		return result, otherFailed
 	case err != nil:
-		// After a commit in doubt the next claim must try this member, however long that takes.
-		return result, l.blame(ctx, d.on.member, err, !inDoubt && hung(began))
+		if inDoubt && len(l.processor.members) > 1 {
+			doubt := &doubt{after: l.stored}
+			if _, known := errors.AsType[*UnpublishedError](err); known {
+				doubt.committed = new(span.End())
+			}
+			d.on.setDoubt(l.partition, doubt)
+		}
+		return result, l.blame(ctx, d.on.member, err, began, false)
 	}
 	d.on.failures.Store(0)
+	d.on.changeSetback(l.partition, func(s *setback) { *s = setback{} })
 	l.processor.restore(d.on.member)
-	d.lead(ctx, Position{span.Epoch, span.To})
+	l.stored, l.destination = span.End(), d.on.Sink.Destination()
+	d.lead(ctx, span.End())
 	return result, nil
+}
+
+// announce fences the other members, and leaves word there that a commit is under way.
+func (d *Delivery) announce(ctx context.Context) error {
+	return d.lease.each(ctx, d.others(), func(h held) error {
+		keeper, ok := h.claim.(Keeper)
+		if !ok {
+			return h.claim.Fence(ctx)
+		}
+		head, _ := keeper.Head()
+		return keeper.Expect(ctx, later(head, d.lease.stored))
+	})
 }
 
 // lead brings the other members' heads up to a commit. A standby then knows the

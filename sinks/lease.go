@@ -2,18 +2,33 @@ package sinks
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 )
-
-const claimAttempts = 4
 
 // Committed is a consumer group's offset in Kafka.
 type Committed struct {
 	Position
 	Destination string // of the sink that made it; empty if something else did
+}
+
+// ClaimOptions is what a claim is told of Kafka, and how it reports. Each function may be nil.
+type ClaimOptions struct {
+	Committed *Committed // nil if the group has no offset
+	Earliest  int64      // where to start without that and without a head
+
+	// DeletedEnd is where the caller last saw the log of a topic of this name end, if that topic is gone.
+	DeletedEnd int64
+
+	// SameLog says whether Kafka's log is the one that a tip was read from, where
+	// topic ids cannot. Known is false if nothing tells.
+	SameLog func(ctx context.Context, tip Tip) (same, known bool, err error)
+
+	// Found is told of a discrepancy just before the claim itself writes it into a first receipt.
+	Found func(Note)
+
+	// Warn is told of errors that the claim goes on after.
+	Warn func(error)
 }
 
 // Lease is a claim on one partition in every reachable member of a processor.
@@ -27,9 +42,23 @@ type Lease struct {
 	// Repeated are ranges that two members hold, and that no receipt notes yet.
 	Repeated []Note
 
-	processor *Processor
-	held      []held
-	turn      uint64 // its own, or partitions that roll in step would each keep to one member
+	// Notes are the other findings that no receipt has yet. They belong in the first transaction.
+	Notes []Note
+
+	// NewEpoch means that Start begins an epoch that no head has reached. Notes say why.
+	NewEpoch bool
+
+	// Last is the transaction that ended at Start. It is looked for only where Kafka's offset is not there.
+	Last *Span
+
+	processor   *Processor
+	partition   Partition
+	options     ClaimOptions
+	held        []held
+	unheld      []sighting // the heads of members that could not be claimed
+	destination string     // of the member that vouches for Start
+	stored      Position   // below it, the group is known to have everything
+	turn        uint64     // its own, or partitions that roll in step would each keep to one member
 }
 
 type held struct {
@@ -37,24 +66,27 @@ type held struct {
 	claim Claim
 }
 
+// sighting is where a member's head is known to be.
+type sighting struct {
+	*member
+	head Position
+}
+
 // Claim takes a partition over. The group's committed offset may be nil.
 // Without it and without a head, the lease starts at earliest.
 func (p *Processor) Claim(ctx context.Context, part Partition, committed *Committed, earliest int64) (*Lease, error) {
-	l := &Lease{processor: p, turn: p.leases.Add(1) - 1}
-	if err := l.claimAll(ctx, part); err != nil {
-		return nil, err
+	return p.ClaimWith(ctx, part, ClaimOptions{Committed: committed, Earliest: earliest})
+}
+
+// ClaimWith is Claim for a caller that can ask Kafka.
+func (p *Processor) ClaimWith(ctx context.Context, part Partition, options ClaimOptions) (*Lease, error) {
+	l := &Lease{processor: p, partition: part, options: options, turn: p.leases.Add(1) - 1}
+	err := l.claimAll(ctx)
+	if err == nil {
+		err = l.findStart(ctx)
 	}
-	l.findStart(committed, earliest)
-	err := l.each(ctx, l.held, func(h held) error {
-		if _, ok := h.claim.Head(); !ok {
-			return h.claim.Open(ctx, l.Start)
-		}
-		return nil
-	})
 	if err == nil && len(l.held) > 1 {
-		// Two workers that claim at once may each have won some of the members.
-		err = l.each(ctx, l.held, func(h held) error { return h.claim.Holds(ctx) })
-		if err == nil {
+		if err = l.holds(ctx); err == nil {
 			err = l.findRepeated(ctx)
 		}
 	}
@@ -64,103 +96,55 @@ func (p *Processor) Claim(ctx context.Context, part Partition, committed *Commit
 	return l, nil
 }
 
-func (l *Lease) claimAll(ctx context.Context, part Partition) error {
-	p := l.processor
-	anyReachable := slices.ContainsFunc(p.members, func(m *member) bool { return !m.unreachable.Load() })
-	var failures []error
-	for _, m := range p.members {
-		if anyReachable && m.unreachable.Load() {
-			continue
+// holds fails unless every head is still ours. Two workers that claim at once may each have won some of the members.
+func (l *Lease) holds(ctx context.Context) error {
+	return l.each(ctx, l.held, func(h held) error {
+		if _, ok := h.claim.Head(); !ok {
+			return nil
 		}
-		claim, err := p.claimOne(ctx, m, part)
-		if err == nil {
-			m.unreachable.Store(false)
-			l.held = append(l.held, held{m, claim})
-			continue
-		}
-		err = l.blame(ctx, m, err, true)
-		if errors.Is(err, ErrFenced) || ctx.Err() != nil {
-			return err
-		}
-		failures = append(failures, err)
-	}
-	if len(l.held) == 0 {
-		return errors.Join(append(failures, l.noMember())...)
-	}
-	return nil
+		return h.claim.Holds(ctx)
+	})
 }
 
-// claimOne tries a member of several again after a quick failure. Going on without
-// it risks an overlap, which a race with the last owner or a broken connection does not justify.
-func (p *Processor) claimOne(ctx context.Context, m *member, part Partition) (Claim, error) {
-	for attempt, began := 1, time.Now(); ; attempt++ {
-		claim, err := m.Sink.Claim(ctx, part)
-		if err == nil || errors.Is(err, ErrFenced) || len(p.members) == 1 || attempt == claimAttempts || hung(began) {
-			return claim, err
-		}
-	}
-}
-
-func (l *Lease) noMember() error {
-	if len(l.processor.members) == 1 {
-		return nil
-	}
-	return errors.New("no member of the group can be reached")
-}
-
-// findStart takes the greatest head. The committed offset counts where there is
-// no head, or where one of the members made it.
-func (l *Lease) findStart(committed *Committed, earliest int64) {
-	l.Start = Position{Offset: earliest}
-	found := false
-	for _, h := range l.held {
-		if head, ok := h.claim.Head(); ok && (!found || head.Compare(l.Start) > 0) {
-			l.Start, found = head, true
-		}
-	}
-	switch {
-	case committed == nil:
-	case !found:
-		l.Start = committed.Position
-	case !l.processor.Owns(committed.Destination):
-		l.Overruled = committed.Offset != l.Start.Offset
-	case committed.Compare(l.Start) > 0:
-		l.Start = committed.Position
-	}
-}
-
-// each stops at the first member that fails. One that hung, or had failed before, is left out of the next claim.
+// each stops at the first member that fails. One that had failed before is left out of the partition's next claim.
 func (l *Lease) each(ctx context.Context, members []held, do func(held) error) error {
 	for _, h := range members {
 		began := time.Now()
 		if err := do(h); err != nil {
-			return l.blame(ctx, h.member, err, hung(began) || h.benched.Load())
+			return l.blame(ctx, h.member, err, began, h.benched.Load() || h.setbackOn(l.partition).failures > 0)
 		}
 	}
 	return nil
 }
 
-// blame benches a member for an error that is its own, and names it in the error.
-func (l *Lease) blame(ctx context.Context, m *member, err error, unreachable bool) error {
-	if len(l.processor.members) > 1 {
-		err = fmt.Errorf("member %s: %w", m.Name, err)
+// eachKeeper is each for the members that keep a head and receipts.
+func (l *Lease) eachKeeper(ctx context.Context, do func(Keeper) error) error {
+	return l.each(ctx, l.held, func(h held) error {
+		if keeper, ok := h.claim.(Keeper); ok {
+			return do(keeper)
+		}
+		return nil
+	})
+}
+
+func (l *Lease) warn(err error) {
+	if l.options.Warn != nil {
+		l.options.Warn(err)
 	}
-	if ctx.Err() == nil && !errors.Is(err, ErrFenced) {
-		l.processor.bench(m, err, unreachable)
-	}
-	return err
 }
 
 // Outdated reports whether a member has returned that the lease does not cover.
 // It joins through a new claim.
 func (l *Lease) Outdated() bool {
-	for _, m := range l.processor.members {
-		if !m.unreachable.Load() && !slices.ContainsFunc(l.held, func(h held) bool { return h.member == m }) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(l.processor.members, func(m *member) bool {
+		return !slices.ContainsFunc(l.held, func(h held) bool { return h.member == m }) && m.fitFor(l.partition)
+	})
 }
 
-// Destination is that of the first member that the lease covers.
-func (l *Lease) Destination() string { return l.held[0].Sink.Destination() }
+// Destination is that of the member which Kafka's offset should name: one whose head has reached Start.
+func (l *Lease) Destination() string {
+	if l.destination == "" {
+		return l.held[0].Sink.Destination()
+	}
+	return l.destination
+}

@@ -12,21 +12,26 @@ const maxComparisons = 4
 // findRepeated compares the members' receipts. They overlap only where a member
 // was unreachable while a commit on it was in doubt or came from a stale owner.
 func (l *Lease) findRepeated(ctx context.Context) error {
+	spans, err := l.readSpans(ctx)
+	l.Repeated = unreported(spans, l.Start.Epoch)
+	return err
+}
+
+// readSpans returns what the members have committed.
+func (l *Lease) readSpans(ctx context.Context) (spans []Span, err error) {
 	if err := l.processor.comparing.Acquire(ctx, 1); err != nil {
-		return err
+		return nil, err
 	}
 	defer l.processor.comparing.Release(1)
 	if i := slices.IndexFunc(l.held, func(h held) bool { return h.unreachable.Load() }); i >= 0 {
-		return errGone(l.held[i].member)
+		return nil, errGone(l.held[i].member)
 	}
-	var spans []Span
-	err := l.each(ctx, l.held, func(h held) error {
+	err = l.each(ctx, l.held, func(h held) error {
 		stored, err := h.claim.Stored(ctx)
 		spans = append(spans, stored...)
 		return err
 	})
-	l.Repeated = unreported(spans, l.Start.Epoch)
-	return err
+	return spans, err
 }
 
 // unreported returns the ranges of an epoch that several spans store, less those that a note reports.

@@ -1,6 +1,7 @@
 package sinks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -40,6 +41,10 @@ type ProcessorConfig struct {
 	Policy     Policy
 	MaxPenalty time.Duration
 
+	// CommitWait is how long a claim waits for a member that cannot say whether a
+	// commit on it took effect. Zero means a minute, which outlasts a NameNode's failover.
+	CommitWait time.Duration
+
 	// Health, if set, is told when a member of several fails (err is not nil) or recovers.
 	Health func(member string, err error)
 }
@@ -61,13 +66,17 @@ type member struct {
 	benched     atomic.Bool  // gets no transactions
 	unreachable atomic.Bool  // is left out of claims too
 	failures    atomic.Int32 // benchings and failed probes since its last commit
+
+	setbacksMu sync.Mutex
+	setbacks   map[Partition]setback
 }
 
 // NewProcessor returns a processor. One with several members needs Watch.
 func NewProcessor(cfg ProcessorConfig) *Processor {
+	cfg.CommitWait = cmp.Or(cfg.CommitWait, time.Minute)
 	p := &Processor{cfg: cfg, comparing: semaphore.NewWeighted(maxComparisons)}
 	for _, m := range cfg.Members {
-		p.members = append(p.members, &member{Member: m, failed: make(chan struct{}, 1)})
+		p.members = append(p.members, &member{Member: m, failed: make(chan struct{}, 1), setbacks: map[Partition]setback{}})
 	}
 	return p
 }
@@ -124,15 +133,14 @@ func (p *Processor) reportStillDown(m *member, err error) {
 }
 
 func (p *Processor) bench(m *member, err error, unreachable bool) {
-	if len(p.members) == 1 {
-		return
-	}
 	m.changing.Lock()
 	defer m.changing.Unlock()
 	if unreachable {
 		m.unreachable.Store(true)
 	}
-	m.benched.Store(true)
+	if m.benched.Swap(true) {
+		return
+	}
 	p.report(m, err)
 	select {
 	case m.failed <- struct{}{}:
@@ -145,6 +153,7 @@ func (p *Processor) restore(m *member) {
 	defer m.changing.Unlock()
 	if m.benched.Swap(false) {
 		m.unreachable.Store(false)
+		m.endPenalties()
 		p.report(m, nil)
 	}
 }
@@ -155,9 +164,9 @@ func (p *Processor) report(m *member, err error) {
 	}
 }
 
-// pick chooses among a lease's members: those that are not benched, if there are any.
-func (p *Processor) pick(all []held, turn uint64) held {
-	fit := slices.DeleteFunc(slices.Clone(all), func(h held) bool { return h.benched.Load() })
+// pick chooses among a lease's members: those that are fit for its partition, if there are any.
+func (p *Processor) pick(all []held, part Partition, turn uint64) held {
+	fit := slices.DeleteFunc(slices.Clone(all), func(h held) bool { return !h.fitFor(part) })
 	if len(fit) == 0 {
 		fit = all
 	}

@@ -69,8 +69,8 @@ func TestWhenTheCommittedOffsetCounts(t *testing.T) {
 		{"a reset back", sinks.Position{Offset: 5}, "", sinks.Position{Offset: 10}, true},
 		{"another deployment's", sinks.Position{Offset: 20}, "/elsewhere", sinks.Position{Offset: 10}, true},
 		{"our own, behind", sinks.Position{Offset: 5}, own, sinks.Position{Offset: 10}, false},
-		{"our own, ahead", sinks.Position{Offset: 20}, own, sinks.Position{Offset: 20}, false},
-		{"our own, of a later epoch", sinks.Position{Epoch: 1, Offset: 2}, own, sinks.Position{Epoch: 1, Offset: 2}, false},
+		{"our own, ahead of a head that went back", sinks.Position{Offset: 20}, own, sinks.Position{Epoch: 1, Offset: 10}, false},
+		{"our own, of a later epoch than that head", sinks.Position{Epoch: 1, Offset: 2}, own, sinks.Position{Epoch: 1, Offset: 2}, false},
 	} {
 		if lease := claim(t, p, &sinks.Committed{Position: c.committed, Destination: c.destination}); lease.Start != c.start || lease.Overruled != c.overruled {
 			t.Errorf("%s: starts at %v, overruled %v", c.name, lease.Start, lease.Overruled)
@@ -98,7 +98,7 @@ func TestFailoverBenchesWithAGrowingPenaltyAndReportsTheOverlapOnce(t *testing.T
 		var mu sync.Mutex
 		var reports []time.Duration
 		began := time.Now()
-		p := group(scenes, sinks.ProcessorConfig{MaxPenalty: 4 * time.Second, Health: func(string, error) {
+		p := group(scenes, sinks.ProcessorConfig{MaxPenalty: 4 * time.Second, CommitWait: 2 * time.Second, Health: func(string, error) {
 			mu.Lock()
 			defer mu.Unlock()
 			reports = append(reports, time.Since(began))
@@ -123,14 +123,14 @@ func TestFailoverBenchesWithAGrowingPenaltyAndReportsTheOverlapOnce(t *testing.T
 		}
 		lease = claim(t, p, nil)
 		scenes[1].Must(sinktest.Deliver(ctx, lease, sinktest.Records(0, 6)))
-		time.Sleep(12 * time.Second)
+		time.Sleep(10 * time.Second)
 		if lease.Outdated() {
 			t.Fatal("the primary is back while it is down")
 		}
 		down.Store(false)
 		time.Sleep(4 * time.Second)
 		mu.Lock()
-		if got := fmt.Sprint(reports); got != "[0s 0s 1s 3s 7s 11s 15s]" || !lease.Outdated() {
+		if got := fmt.Sprint(reports); got != "[0s 1s 3s 7s 11s 15s]" || !lease.Outdated() {
 			t.Errorf("health was reported at %s", got)
 		}
 		mu.Unlock()
@@ -174,11 +174,11 @@ func TestAStandbyGoesOnAloneWhereThePrimaryStopped(t *testing.T) {
 
 func TestAHangingMemberCostsOneTimeOutUnlessACommitIsInDoubt(t *testing.T) {
 	const timeOut = 20 * time.Second
-	for hangsAt, want := range map[string]time.Duration{"MkdirAll": timeOut, "Rename": 2 * timeOut} {
+	for hangsAt, want := range map[string]time.Duration{"MkdirAll": timeOut, "Rename": 2*timeOut + 500*time.Millisecond} {
 		scenes := newScenes(t, 2)
 		synctest.Test(t, func(t *testing.T) {
 			var armed, hanging atomic.Bool
-			p := group(scenes, sinks.ProcessorConfig{}, func(i int, c sinktest.Call) error {
+			p := group(scenes, sinks.ProcessorConfig{CommitWait: time.Second}, func(i int, c sinktest.Call) error {
 				if i == 0 && (hanging.Load() || armed.Load() && c.Method == hangsAt) {
 					hanging.Store(true)
 					time.Sleep(timeOut)
@@ -251,7 +251,7 @@ func race(t *testing.T, seed uint64, scenes []sinktest.Scene, outages bool) *sin
 				if outages {
 					spared = random.IntN(len(scenes))
 				}
-				_, _ = work(group(scenes, sinks.ProcessorConfig{Policy: sinks.RoundRobin}, func(i int, c sinktest.Call) error {
+				_, _ = work(group(scenes, sinks.ProcessorConfig{Policy: sinks.RoundRobin, CommitWait: time.Nanosecond}, func(i int, c sinktest.Call) error {
 					switch n := calls.Add(1); {
 					case n < last || i == spared:
 						return c.Do()

@@ -42,30 +42,16 @@ type Span struct {
 	From  int64  `json:"from"`
 	To    int64  `json:"to"`
 	Notes []Note `json:"notes,omitempty"`
+
+	// LeaderEpoch is Kafka's, of the record before To, if that is known. It shows whether the log has been cut back since.
+	LeaderEpoch *int32 `json:"leader_epoch,omitempty"`
+
+	// LogEnd is where Kafka's log was last seen to end, if that is past To.
+	LogEnd int64 `json:"log_end,omitempty"`
 }
 
 // End is the position after the span.
 func (s Span) End() Position { return Position{s.Epoch, s.To} }
-
-// Note records what happened to a range of offsets, other than being stored once.
-type Note struct {
-	Kind NoteKind `json:"kind"`
-	From int64    `json:"from"`
-	To   int64    `json:"to"`
-}
-
-// NoteKind says what a note is about.
-type NoteKind string
-
-// The kinds of note.
-const (
-	Earlier    NoteKind = "earlier"    // before this destination's first head
-	Retention  NoteKind = "retention"  // Kafka removed them before they were read
-	Truncation NoteKind = "truncation" // read in the epoch before, and since cut off Kafka's log
-	Repeated   NoteKind = "repeated"   // stored by two members of a group
-	Skipped    NoteKind = "skipped"    // a reset moved the position forward over them
-	Rewound    NoteKind = "rewound"    // a reset moved the position back over them, to be stored again
-)
 
 // Roll is why a transaction should be committed now. It is empty while there is no reason.
 type Roll string

@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -61,6 +62,9 @@ type books struct {
 	logger  bool   // a member stores without receipts
 	folder  string // named by a fault that no receipt is near
 	entries []entry
+
+	shares  shares // of the epoch being swept
+	retaken int64  // from where the next epoch stores that one's offsets again, after a member lost some
 }
 
 // tally accounts for every offset below top. Receipts past it are left out: with
@@ -129,17 +133,31 @@ func (b *books) tallyEpoch(epoch int, first bool, top sinks.Position) {
 				"the receipt of the reset or truncation that began epoch %d of %s-%d is missing", epoch, b.Topic, b.Partition)})
 		}
 	}
+	b.retaken = math.MaxInt64
 	if epoch == top.Epoch {
 		to = top.Offset
 	} else if next, found := b.beginning(epoch + 1); found {
 		to, _ = next.leftAt()
+		if n, ok := next.note(sinks.Restored); ok {
+			b.retaken = n.From
+		}
 	}
 	for _, e := range own {
 		if to = max(to, e.To); e.in(b.window) {
-			b.Stored, b.Dead, b.Empty = b.Stored+e.Records, b.Dead+e.Dead, b.Empty+e.To-e.readFrom()-e.Records-e.Dead
+			b.Stored, b.Dead, b.Empty = b.Stored+e.Records, b.Dead+e.Dead, b.Empty+e.offsets()-e.Records-e.Dead
 		}
 	}
+	b.shares = sharesOf(own, b.window)
 	b.sweep(epoch, own, from, to)
+	b.judgeShares()
+}
+
+// offsets is how many a receipt has stored, with or without a record.
+func (e entry) offsets() int64 {
+	if share, ok := e.Share(); ok {
+		return share.Offsets
+	}
+	return e.To - e.readFrom()
 }
 
 // readFrom is where a receipt's stored offsets begin, after those lost to retention.
@@ -167,7 +185,7 @@ func (b *books) tallyBeginning(e entry) {
 
 // sweep judges each stretch of an epoch that one set of receipts covers.
 func (b *books) sweep(epoch int, own []entry, from, to int64) {
-	edges := []int64{from, to}
+	edges := []int64{from, to, min(b.retaken, to), max(b.shares.from, from), max(b.shares.to, from)}
 	for _, e := range own {
 		edges = append(edges, e.From, e.readFrom(), e.To)
 	}
@@ -186,11 +204,14 @@ func (b *books) sweep(epoch int, own []entry, from, to int64) {
 }
 
 func (b *books) judge(epoch int, from, to int64, covering []entry) {
-	if len(covering) == 0 {
+	switch {
+	case len(covering) == 0 && from >= b.shares.from && to <= b.shares.to:
+		b.shares.due += to - from
+		return
+	case len(covering) == 0 && from < b.retaken:
 		b.gap(epoch, from, to)
 		return
-	}
-	if !slices.ContainsFunc(covering, func(e entry) bool { return e.in(b.window) }) {
+	case !slices.ContainsFunc(covering, func(e entry) bool { return e.in(b.window) }):
 		return
 	}
 	switch copies := slices.DeleteFunc(slices.Clone(covering), func(e entry) bool { return from < e.readFrom() }); {
@@ -201,6 +222,10 @@ func (b *books) judge(epoch int, from, to int64, covering []entry) {
 		b.Repeated += to - from
 		b.fault(Overlap, from, to, copies[1].folder, fmt.Sprintf("are stored by %s and again by %s; file names hold the offsets",
 			copies[0].member, copies[1].member))
+	case from >= b.retaken:
+		b.Repeated += to - from
+		b.fault(Overlap, from, to, copies[0].folder, fmt.Sprintf("are stored by %s, and again with those that a member had lost; "+
+			"file names hold the offsets", copies[0].member))
 	}
 }
 

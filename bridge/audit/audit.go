@@ -106,13 +106,16 @@ func (a *Auditor) members(ctx context.Context, o *outputs.Output) (members []off
 // standing is where a consumer group stands on one partition.
 type standing struct {
 	offsets.Key
-	trail  store.Trail
+	trail  store.Trail // readHeads may give it the topic id that the state is kept under
 	log    offsets.Log
 	commit *offsets.Commit // nil if there is none for this topic
 	ours   bool            // one of the output's sinks made the commit
 
 	at     sinks.Position // where a worker would go on
 	headed bool
+	behind *sinks.Position // the head of the sink that made the commit, if it is short of that
+
+	sameLog func(context.Context, sinks.Tip) (bool, error) // true unless something shows that the topic was created since
 }
 
 // survey returns every partition of an output, as Kafka alone sees it.
@@ -134,13 +137,21 @@ func (a *Auditor) survey(ctx context.Context, o *outputs.Output) ([]*standing, e
 		log := logs[key]
 		s := &standing{Key: key, log: log, at: sinks.Position{Offset: log.Start}}
 		s.trail.Partition = sinks.Partition{Group: o.GroupID, Topic: key.Topic, TopicID: log.TopicID.String(), Number: key.Number}
-		if c, ok := commits[key]; ok && (c.TopicID == "" || c.TopicID == s.trail.TopicID) {
+		if c, ok := commits[key]; ok && c.OfTopic(log.TopicID) {
 			s.commit, s.ours = &c, slices.Contains(o.Destinations(), c.Destination)
-			s.at = sinks.Position{Epoch: c.Epoch, Offset: c.Offset}
+			s.at = s.committed()
+		}
+		s.sameLog = func(ctx context.Context, tip sinks.Tip) (bool, error) {
+			same, known, err := offsets.SameLog(ctx, a.client, a.opts, offsets.Progress{Group: o.GroupID, Key: key, Offset: tip.Head.Offset, Time: tip.Time})
+			return same || !known, a.explain(err)
 		}
 		all = append(all, s)
 	}
 	return all, nil
+}
+
+func (s *standing) committed() sinks.Position {
+	return sinks.Position{Epoch: s.commit.Epoch, Offset: s.commit.Offset}
 }
 
 // meet takes a sink's head into account, as a claim does: a head overrules an offset that something else committed.
@@ -153,12 +164,18 @@ func (s *standing) meet(head sinks.Position) {
 
 // readHeads has a standing meet the head of every sink.
 func (s *standing) readHeads(ctx context.Context, o *outputs.Output) error {
+	if err := s.findTrail(ctx, o); err != nil {
+		return fmt.Errorf("reading the heads of %s: %w", s.Key, err)
+	}
 	for _, sink := range stores(o) {
 		head, ok, err := sink.Store.Head(ctx, s.trail)
 		if err != nil {
 			return fmt.Errorf("reading the head of %s in %s: %w", s.Key, sink.Store.Destination(), err)
 		} else if ok {
 			s.meet(head)
+			if s.ours && s.commit.Destination == sink.Store.Destination() && head.Compare(s.committed()) < 0 {
+				s.behind = &head
+			}
 		}
 	}
 	return nil

@@ -78,19 +78,28 @@ func (v *verification) sinkSide(b *Balance) map[offsets.Key]offsets.Range {
 			continue
 		}
 		switch a := v.report.Partitions[i]; {
-		case slices.Contains(v.recreated, s.Topic):
-			b.Reason = fmt.Sprintf("topic %s was deleted and created again", s.Topic)
 		case s.at.Epoch > 0:
 			b.Reason = fmt.Sprintf("%s has been reset or cut back", s.Key)
-		case a.Lost+a.Earlier+a.Logged+a.Missing+a.Repeated > 0 || s.at.Offset > s.log.End:
+		case !a.countable() || s.at.Offset > s.log.End:
 			b.Reason = fmt.Sprintf("%s has offsets whose records cannot be counted: lost, earlier, logged, missing or repeated", s.Key)
 		default:
 			b.Stored, b.Dead = b.Stored+a.Stored, b.Dead+a.Dead
 			pending[s.Key] = offsets.Range{From: s.at.Offset, To: s.log.End}
 		}
 	}
+	for _, d := range v.deleted {
+		if d.Topic != b.Topic {
+			continue
+		}
+		if b.Stored, b.Dead = b.Stored+d.Stored, b.Dead+d.Dead; !d.countable {
+			b.Reason = fmt.Sprintf("topic %s was deleted and created again, and the old one's records cannot be counted", d.Topic)
+		}
+	}
 	return pending
 }
+
+// countable reports whether the receipts count each record of the offsets that were passed, once.
+func (a Account) countable() bool { return a.Lost+a.Earlier+a.Logged+a.Missing+a.Repeated == 0 }
 
 // balance counts what the sink has and what waits for it. That must lie between
 // the sources' totals from before the topics' ends were read, and their totals afterwards.
@@ -137,6 +146,9 @@ func (v *verification) draw(ctx context.Context, b *Balance) error {
 		b.Reason = "compaction may have removed records before they were read"
 	case have < b.sent():
 		b.Verdict, b.Reason = Short, fmt.Sprintf("its sources have sent %d records, and only %d are stored, dead or pending", b.sent(), have)
+		if slices.ContainsFunc(v.deleted, func(d deletedLog) bool { return d.Topic == b.Topic }) {
+			b.Reason += "; the topic was deleted and created again, and took its unread records with it"
+		}
 	case have > later.sent():
 		b.Verdict, b.Reason = Surplus, fmt.Sprintf("%d records are stored, dead or pending, and sluice's file sources have sent only %d; "+
 			"something else writes there too", have, later.sent())

@@ -25,6 +25,8 @@ type SinkReport struct {
 	Files      int       `json:"files_checked"`   // that receipts name
 	Unchecked  int       `json:"files_unchecked"` // older than the receipts, or another program's
 	Balances   []Balance `json:"balances"`
+
+	Discrepancies []SinkDiscrepancy `json:"discrepancies"` // that the receipts record, whether or not they are faults
 }
 
 // Account says what became of a partition's offsets. Stored and Dead count records, and the rest offsets.
@@ -53,6 +55,7 @@ const (
 	Overlap    FaultKind = "overlap"
 	Retention  FaultKind = "retention"
 	Truncation FaultKind = "truncation"
+	Deleted    FaultKind = "deleted" // with their topic, unread
 	Missing    FaultKind = "missing"
 	Length     FaultKind = "length"
 	Checksum   FaultKind = "checksum"

@@ -142,17 +142,38 @@ func (a *Auditor) plan(ctx context.Context, o *outputs.Output, partitions []*sta
 	return moves, nil
 }
 
-func (a *Auditor) move(ctx context.Context, o *outputs.Output, s *standing, m *Move) error {
-	var claims []sinks.Claim
+// claim fences the workers, and has the standing meet the heads as they are then. The notes are for the first heads.
+func (s *standing) claim(ctx context.Context, o *outputs.Output) (claims []sinks.Keeper, opening []sinks.Note, err error) {
+	partition := s.trail.Partition
+	partition.TopicID = s.log.TopicID.String()
+	continued := s.trail.TopicID == sinks.NoTopicID
+	var before []sinks.Tip
 	for _, sink := range stores(o) {
-		c, err := sink.Store.Claim(ctx, s.trail.Partition)
+		c, err := sink.Store.Claim(ctx, partition)
 		if err != nil {
-			return err
+			return nil, nil, err
 		}
-		if head, ok := c.Head(); ok {
+		keeper := c.(sinks.Keeper) // as every store's claim is
+		if head, ok := keeper.Head(); ok {
 			s.meet(head)
+		} else if tip, ok := keeper.Predecessor(); ok {
+			before = append(before, tip)
 		}
-		claims = append(claims, c)
+		claims = append(claims, keeper)
+	}
+	if len(before) > 0 && (continued || !s.headed) {
+		tip := sinks.MergeTips(before)
+		if opening = []sinks.Note{tip.Succession(continued)}; continued {
+			s.meet(tip.Head)
+		}
+	}
+	return claims, opening, nil
+}
+
+func (a *Auditor) move(ctx context.Context, o *outputs.Output, s *standing, m *Move) error {
+	claims, opening, err := s.claim(ctx, o)
+	if err != nil {
+		return err
 	}
 	m.From = s.at.Offset
 	end := s.at
@@ -164,12 +185,14 @@ func (a *Auditor) move(ctx context.Context, o *outputs.Output, s *standing, m *M
 		end = span.End()
 	}
 	for _, c := range claims {
-		if _, ok := c.Head(); !ok {
-			if err := c.Open(ctx, s.at); err != nil {
-				return err
-			}
+		if head, ok := c.Head(); !ok {
+			err = c.OpenWith(ctx, s.at, opening)
+		} else if end == s.at && head != end {
+			err = c.Follow(ctx, end) // Kafka's offset must not name a member whose head is short of it
 		}
-		if end == s.at {
+		if err != nil {
+			return err
+		} else if end == s.at {
 			continue
 		}
 		t := c.Begin()
@@ -178,6 +201,6 @@ func (a *Auditor) move(ctx context.Context, o *outputs.Output, s *standing, m *M
 			return err
 		}
 	}
-	stamp := offsets.Stamp{Destination: o.Destinations()[0], TopicID: s.trail.TopicID, Epoch: end.Epoch}
+	stamp := offsets.Stamp{Destination: o.Destinations()[0], TopicID: s.log.TopicID.String(), Epoch: end.Epoch}
 	return a.explain(patiently(ctx, func() error { return offsets.CommitIdle(ctx, a.admin, o.GroupID, s.Key, end.Offset, stamp) }))
 }

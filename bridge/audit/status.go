@@ -118,6 +118,7 @@ func (a *Auditor) Status(ctx context.Context) (Status, error) {
 		status.Discrepancies = append(status.Discrepancies, found...)
 		status.Partitions = append(status.Partitions, rows...)
 		if unread == nil {
+			problem("sink "+o.Name, status.addNoted(ctx, o, partitions))
 			problem("sink "+o.Name, status.addDirectories(ctx, o, rows, roster))
 			problem("sink "+o.Name, status.addDeadLetters(ctx, o))
 		}

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 
 	"sluice/sinks"
 	"sluice/sinks/receipt"
@@ -60,7 +59,8 @@ func (v *verification) readCatalog(ctx context.Context, st *store.Store) (*catal
 func (c *catalog) add(st *store.Store, l store.Ledger, retired func(receipt.File) bool) {
 	for _, e := range entries(l.Receipts, "", "") {
 		if e.ID == "" {
-			c.unnamed = append(c.unnamed, Range{l.Topic, l.Number, e.From, e.To - 1})
+			from, to := e.Extent()
+			c.unnamed = append(c.unnamed, Range{l.Topic, l.Number, from, to - 1})
 		} else if n, ok := e.note(sinks.Earlier); ok {
 			c.unnamed = append(c.unnamed, Range{l.Topic, l.Number, n.From, n.To - 1})
 		}
@@ -75,12 +75,6 @@ func (c *catalog) add(st *store.Store, l store.Ledger, retired func(receipt.File
 			}
 		}
 	}
-}
-
-// of reports whether a name can be that of a topic's file. A long topic's start is cut off.
-func of(stem store.Stem, topic string) bool {
-	const kept = 32
-	return strings.HasSuffix(stem.Lead, topic[max(0, len(topic)-kept):])
 }
 
 // checkStrays judges the files that jobs would read and that our receipts did not
@@ -143,7 +137,7 @@ func (v *verification) originalOf(ctx context.Context, st *store.Store, c *catal
 // judgeUnlisted passes a file that is another program's, or older than the receipts.
 func (v *verification) judgeUnlisted(st *store.Store, c *catalog, file string) {
 	stem, named := store.ParseStem(file)
-	topic := slices.IndexFunc(v.output.Topics, func(topic string) bool { return named && of(stem, topic) })
+	topic := slices.IndexFunc(v.output.Topics, func(topic string) bool { return named && stem.OfTopic(topic) })
 	if topic < 0 {
 		v.report.Unchecked++
 		return
@@ -151,7 +145,7 @@ func (v *verification) judgeUnlisted(st *store.Store, c *catalog, file string) {
 	stray := listed{st.FileAt(file), store.Trail{Partition: sinks.Partition{Group: v.output.GroupID, Topic: v.output.Topics[topic]}}}
 	c.byName[identity{stem.ID, stem.First}] = stray // so that a second file of this name is a copy
 	if slices.ContainsFunc(c.unnamed, func(r Range) bool {
-		return r.Topic != "" && of(stem, r.Topic) && r.Partition == stem.Partition && r.First <= stem.First && stem.Last <= r.Last
+		return r.Topic != "" && stem.OfTopic(r.Topic) && r.Partition == stem.Partition && r.First <= stem.First && stem.Last <= r.Last
 	}) {
 		v.report.Unchecked++
 		return

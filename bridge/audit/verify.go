@@ -38,7 +38,7 @@ func (a *Auditor) Verify(ctx context.Context, opts VerifyOptions) (Report, error
 		if !o.Stores() {
 			continue
 		}
-		v := &verification{Auditor: a, VerifyOptions: opts, output: o, report: SinkReport{Sink: o.Name, Partitions: []Account{}, Balances: []Balance{}}}
+		v := &verification{Auditor: a, VerifyOptions: opts, output: o, report: SinkReport{Sink: o.Name, Partitions: []Account{}, Balances: []Balance{}, Discrepancies: []SinkDiscrepancy{}}}
 		if err := v.run(ctx); err != nil {
 			return report, fmt.Errorf("sink %s: %w", o.Name, err)
 		}
@@ -57,12 +57,13 @@ type verification struct {
 	VerifyOptions
 	output     *outputs.Output
 	partitions []*standing
-	recreated  []string // topics that have had another id
+	deleted    []deletedLog // of earlier topics with the same names
 
 	mu      sync.Mutex
 	report  SinkReport
 	faults  []Fault
 	ledgers map[*store.Store][]store.Ledger
+	counted []store.Trail // whose receipts have been read
 }
 
 func (v *verification) fault(faults ...Fault) {
@@ -98,7 +99,7 @@ func (v *verification) run(ctx context.Context) (err error) {
 	if err := eachOf(ctx, v.partitions, v.account); err != nil {
 		return err
 	}
-	if err := v.readOtherTrails(ctx); err != nil {
+	if err := v.readDeletedLogs(ctx); err != nil {
 		return err
 	}
 	v.readReplays(ctx)
@@ -156,13 +157,16 @@ func (v *verification) account(ctx context.Context, i int, s *standing) error {
 		v.report.Partitions[i] = b.Account
 		v.fault(b.faults...)
 	}()
-	for _, sink := range members {
-		l, ok := v.readLedger(ctx, sink.Store, s.trail)
-		if !ok {
-			return ctx.Err()
-		}
-		b.entries = append(b.entries, entries(l.Receipts, sink.Name, sink.Store.ReceiptFolder(s.trail))...)
+	var ok bool
+	if b.entries, ok = v.readEntries(ctx, s.trail); !ok {
+		return ctx.Err()
 	}
+	continued, err := v.readContinued(ctx, s, b.entries)
+	if err != nil {
+		return err
+	}
+	b.entries = append(continued, b.entries...)
+	v.addDiscrepancies(s.Key, b.entries)
 	switch {
 	case s.headed || s.ours:
 		s.at = b.tally(s.at)
@@ -173,6 +177,21 @@ func (v *verification) account(ctx context.Context, i int, s *standing) error {
 		b.lookAhead(s)
 	}
 	return nil
+}
+
+// readEntries returns a trail's receipts in all members, unless some cannot be read.
+func (v *verification) readEntries(ctx context.Context, t store.Trail) (all []entry, ok bool) {
+	v.mu.Lock()
+	v.counted = append(v.counted, t)
+	v.mu.Unlock()
+	for _, sink := range stores(v.output) {
+		l, ok := v.readLedger(ctx, sink.Store, t)
+		if !ok {
+			return nil, false
+		}
+		all = append(all, entries(l.Receipts, sink.Name, sink.Store.ReceiptFolder(t))...)
+	}
+	return all, true
 }
 
 // lookAhead accounts for the offsets that the sink has not passed.
@@ -201,23 +220,4 @@ func (v *verification) readLedger(ctx context.Context, st *store.Store, t store.
 		v.ledgers[st] = append(v.ledgers[st], l)
 	}
 	return l, true
-}
-
-// readOtherTrails reads those of earlier topics with the same names. Only their files can be checked.
-func (v *verification) readOtherTrails(ctx context.Context) error {
-	for _, sink := range stores(v.output) {
-		trails, err := sink.Store.Trails(ctx, v.output.GroupID)
-		if err != nil {
-			return err
-		}
-		for _, t := range trails {
-			current := slices.ContainsFunc(v.partitions, func(s *standing) bool { return s.trail.Topic == t.Topic && s.trail.TopicID == t.TopicID })
-			if current || t.Replay != "" || !slices.Contains(v.output.Topics, t.Topic) {
-				continue
-			}
-			v.readLedger(ctx, sink.Store, t)
-			v.recreated = append(v.recreated, t.Topic)
-		}
-	}
-	return ctx.Err()
 }

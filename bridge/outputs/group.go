@@ -17,13 +17,14 @@ type groupSettings struct {
 	Consumer
 	Selector   string        `env:"SELECTOR" default:"round_robin" oneof:"round_robin,random" desc:"How load_balance picks the member for a transaction."`
 	MaxPenalty time.Duration `env:"MAX_PENALTY" default:"30s" min:"1s" desc:"The longest that a failed member is benched before it is probed. The penalty doubles from 1s."`
+	CommitWait time.Duration `env:"COMMIT_WAIT" default:"1m" min:"1s" desc:"How long a partition waits for a member that failed during a commit, before it stores those records on another. Keep it longer than a NameNode's failover."`
 }
 
 func readGroup(r *config.Reader, c config.Component, all []*declared, res Resources) *Output {
 	var settings groupSettings
 	s := r.Read(c.Prefix, &settings)
 	o := newOutput(c, settings.Consumer, s, res)
-	o.Processor.MaxPenalty = settings.MaxPenalty
+	o.Processor.MaxPenalty, o.Processor.CommitWait = settings.MaxPenalty, settings.CommitWait
 	switch {
 	case c.Type == "failover" && s.IsSet("SELECTOR"):
 		s.Problem("SELECTOR", "has no effect on a failover group, which goes by the order of SINKS; unset it")

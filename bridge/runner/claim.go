@@ -16,29 +16,30 @@ import (
 // Kafka's log and committed offset, and seeks there.
 func (w *worker) claim(ctx context.Context) (*session, error) {
 	p := w.partition
+	for _, kind := range sinks.DiscrepancyKinds() {
+		w.meters.DiscrepancyKinds(string(kind))
+	}
 	log, commit, err := w.survey(ctx)
 	if err != nil {
 		return nil, w.cfg.Kafka.Explain(err)
 	}
-	var committed *sinks.Committed
+	options := w.claimOptions(log, commit)
 	backlog := log.Start
 	if commit != nil {
-		committed = &sinks.Committed{Position: sinks.Position{Epoch: commit.Epoch, Offset: commit.Offset}, Destination: commit.Destination}
 		backlog = max(backlog, commit.Offset)
 	}
-	ageUnknown := w.lag.reset(backlog, log.End)
+	// The end of a deleted topic is kept until a receipt has it.
+	ageUnknown := options.DeletedEnd == 0 && w.lag.reset(backlog, log.End)
 	part := sinks.Partition{Group: w.cfg.GroupID, Topic: p.Topic, TopicID: log.TopicID.String(), Number: p.Number}
-	lease, err := w.processor.Claim(ctx, part, committed, log.Start)
+	lease, err := w.processor.ClaimWith(ctx, part, options)
 	if err != nil {
 		if ageUnknown {
 			w.peek(ctx, backlog)
 		}
 		return nil, err
 	}
-	if lease.Overruled {
-		w.meters.Announce(stageOffsets, fmt.Errorf("something else set the offset of group %s on %s to %d; going on from %d, "+
-			"where %s stands. If another deployment shares the group id, give one its own GROUP_ID",
-			w.cfg.GroupID, w.name, commit.Offset, lease.Start.Offset, lease.Destination()))
+	if options.DeletedEnd > 0 {
+		w.lag.reset(backlog, log.End)
 	}
 
 	span, at, err := w.square(ctx, lease, log.TopicID, commit)
@@ -46,19 +47,41 @@ func (w *worker) claim(ctx context.Context) (*session, error) {
 		return nil, w.cfg.Kafka.Explain(err)
 	}
 	if len(span.Notes) > 0 {
-		if err := w.record(ctx, lease, span); err != nil {
+		if err := w.record(ctx, lease, w.withLog(span, at)); err != nil {
 			return nil, err
 		}
 	}
-	if commit == nil || commit.Offset != at.Offset || commit.Epoch != span.Epoch || !w.processor.Owns(commit.Destination) {
+	if commit == nil || commit.Offset != at.Offset || commit.Epoch != span.Epoch ||
+		commit.TopicID != part.TopicID || !w.processor.Owns(commit.Destination) {
 		if err := p.Commit(ctx, at, lease.Destination(), span.Epoch); err != nil {
 			return nil, w.cfg.Kafka.Explain(err)
 		}
 	}
 	w.lag.reset(at.Offset, log.End)
+	w.stored, w.announced = storedMark{at, log.TopicID, span.Epoch}, nil
 	p.Seek(at)
 	w.meters.Log.Debug().Str("partition", w.name).Int64("offset", at.Offset).Msg("claimed")
-	return newSession(w, lease, storedMark{at, log.TopicID, span.Epoch}), nil
+	return newSession(w, lease, w.stored), nil
+}
+
+func (w *worker) claimOptions(log offsets.Log, commit *offsets.Commit) sinks.ClaimOptions {
+	options := sinks.ClaimOptions{
+		Earliest: log.Start,
+		Found:    w.announce,
+		Warn:     func(err error) { w.meters.Announce(stageMember, fmt.Errorf("%s: %w", w.name, err)) },
+		SameLog: func(ctx context.Context, tip sinks.Tip) (same, known bool, err error) {
+			if same, known, err = w.partition.SameLog(ctx, tip.Head.Offset, tip.Time); err != nil {
+				err = w.cfg.Kafka.Explain(fmt.Errorf("asking whether the topic was created again: %w", err))
+			}
+			return same, known, err
+		},
+	}
+	if commit != nil {
+		options.Committed = &sinks.Committed{Position: sinks.Position{Epoch: commit.Epoch, Offset: commit.Offset}, Destination: commit.Destination}
+	} else if w.stored != (storedMark{}) && w.stored.topicID != log.TopicID {
+		options.DeletedEnd = w.logEnd()
+	}
+	return options
 }
 
 // survey returns the log and the group's committed offset, which is nil if there is none for this topic.
@@ -71,7 +94,7 @@ func (w *worker) survey(ctx context.Context) (offsets.Log, *offsets.Commit, erro
 	if err == nil {
 		err = w.partition.Confirm(ctx)
 	}
-	if err != nil || !ok || commit.TopicID != "" && commit.TopicID != log.TopicID.String() {
+	if err != nil || !ok || !commit.OfTopic(log.TopicID) {
 		return log, nil, err
 	}
 	return log, &commit, nil
@@ -92,7 +115,7 @@ func (w *worker) peek(ctx context.Context, offset int64) {
 // square returns where to go on, and a span whose notes say what Kafka has lost on the way there.
 func (w *worker) square(ctx context.Context, lease *sinks.Lease, topicID offsets.TopicID, commit *offsets.Commit) (sinks.Span, offsets.Mark, error) {
 	start := lease.Start
-	span := sinks.Span{Epoch: start.Epoch, From: start.Offset, Notes: lease.Repeated}
+	span := sinks.Span{Epoch: start.Epoch, From: start.Offset, Notes: slices.Concat(lease.Notes, lease.Repeated)}
 	at := offsets.Mark{Offset: start.Offset, LeaderEpoch: -1}
 
 	// The last owner went on until our claim, so only now does the log's end say anything.
@@ -106,7 +129,10 @@ func (w *worker) square(ctx context.Context, lease *sinks.Lease, topicID offsets
 
 	read := at // the latest mark at or before the start whose leader epoch is known
 	switch {
-	case w.stored.topicID == topicID && w.stored.epoch == start.Epoch && w.stored.Offset == start.Offset:
+	case lease.NewEpoch:
+	case lease.Last != nil && lease.Last.LeaderEpoch != nil:
+		read.LeaderEpoch = *lease.Last.LeaderEpoch
+	case w.stored.topicID == topicID && w.stored.epoch == start.Epoch && w.stored.Offset == start.Offset && start.Offset > 0:
 		read = w.stored.Mark
 	case commit != nil && !lease.Overruled && commit.Epoch == start.Epoch && commit.Offset <= start.Offset:
 		read = commit.Mark
@@ -122,7 +148,10 @@ func (w *worker) square(ctx context.Context, lease *sinks.Lease, topicID offsets
 		if err := w.partition.ConfirmLeader(ctx, read); err != nil {
 			return span, at, err
 		}
-		span = sinks.Span{Epoch: start.Epoch + 1, From: kept, Notes: append(span.Notes, sinks.Note{Kind: sinks.Truncation, From: kept, To: start.Offset})}
+		if !lease.NewEpoch {
+			span.Epoch++
+		}
+		span.From, span.Notes = kept, append(span.Notes, sinks.Note{Kind: sinks.Truncation, From: kept, To: start.Offset})
 	}
 	if span.To = max(span.From, log.Start); span.To > span.From {
 		span.Notes = append(span.Notes, sinks.Note{Kind: sinks.Retention, From: span.From, To: span.To})
@@ -136,33 +165,34 @@ func (w *worker) square(ctx context.Context, lease *sinks.Lease, topicID offsets
 // record reports a span's notes, and then writes them into a receipt.
 func (w *worker) record(ctx context.Context, lease *sinks.Lease, span sinks.Span) error {
 	for _, note := range span.Notes {
-		if !slices.Contains(w.announced, note) {
-			w.announce(note)
-		}
+		w.announce(note)
 	}
-	w.announced = span.Notes
 	d := lease.Begin()
 	defer d.Close()
 	_, err := d.Deliver(ctx, span)
 	return err
 }
 
+// announce reports a discrepancy once, however many attempts the claim takes.
 func (w *worker) announce(note sinks.Note) {
+	message := note.Explain(w.name)
+	if message == "" || slices.Contains(w.announced, note) {
+		return
+	}
+	w.announced = append(w.announced, note)
 	m, count := w.meters, float64(note.To-note.From)
-	var what string
+	m.CountDiscrepancy(string(note.Kind), message)
 	switch note.Kind {
 	case sinks.Retention:
 		m.lost.WithLabelValues(string(note.Kind)).Add(count)
 		m.Drops(string(note.Kind)).Add(count)
-		what = "are lost: Kafka's retention removed them before they were read. Raise the topic's retention, or keep the workers running"
-	case sinks.Truncation:
+	case sinks.Truncation, sinks.Recreated:
 		m.lost.WithLabelValues(string(note.Kind)).Add(count)
-		what = "were cut off Kafka's log after they were stored, and what takes their place will be stored too. " +
-			"Look for an unclean leader election or a lost disk"
 	case sinks.Repeated:
 		m.repeated.Add(count)
-		what = "are stored twice, by two members of the group, since one was unreachable with a commit in doubt. " +
-			"File names hold the offsets"
+	case sinks.OffsetMissing: // nothing is lost or repeated
+		m.Log.Warn().Msg(message)
+		return
 	}
-	m.Announce(stageOffsets, fmt.Errorf("offsets %d to %d of %s %s", note.From, note.To-1, w.name, what))
+	m.Announce(stageOffsets, errors.New(message))
 }

@@ -4,17 +4,36 @@ import (
 	"context"
 	"fmt"
 
+	"sluice/offsets"
 	"sluice/sinks"
 )
 
 // roll hands the open transaction to a goroutine that commits it. None may be under way.
 func (s *session) roll(abort context.Context, why sinks.Roll) {
 	d, to := s.open, s.at
-	span := sinks.Span{Epoch: to.epoch, From: s.from, To: to.Offset}
+	span := s.withLog(sinks.Span{Epoch: to.epoch, From: s.from, To: to.Offset}, to.Mark)
 	done := make(chan error, 1)
 	s.open, s.committing = nil, done
 	s.meters.rolls.WithLabelValues(string(why)).Inc()
 	go func() { done <- s.commit(abort, d, span, to) }()
+}
+
+// withLog adds to a span what a later claim needs to tell that Kafka has lost records since.
+func (w *worker) withLog(span sinks.Span, end offsets.Mark) sinks.Span {
+	if end.LeaderEpoch >= 0 {
+		span.LeaderEpoch = &end.LeaderEpoch
+	}
+	if logEnd := w.logEnd(); logEnd > span.To {
+		span.LogEnd = logEnd
+	}
+	return span
+}
+
+// logEnd is where the log was last seen to end.
+func (w *worker) logEnd() int64 {
+	w.lag.mu.Lock()
+	defer w.lag.mu.Unlock()
+	return w.lag.end
 }
 
 // commit is the one place where Kafka's offset passes records: after they are visible.

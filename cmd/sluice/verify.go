@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -78,6 +79,11 @@ func printReport(w io.Writer, report audit.Report, opts audit.VerifyOptions) err
 		}
 		if s.Unchecked > 0 {
 			fmt.Fprintf(table, "%s: %d files not checked, which are older than the receipts or another program's\n", s.Sink, s.Unchecked)
+		}
+	}
+	for _, s := range report.Sinks {
+		for _, d := range s.Discrepancies {
+			fmt.Fprintf(table, "NOTE %s: %s: %s (%d in all, the last at %s)\n", d.Kind, s.Sink, printable(d.Message), d.Count, d.Last.UTC().Format(time.RFC3339))
 		}
 	}
 	for _, f := range report.Faults[:min(len(report.Faults), shownFaults)] {

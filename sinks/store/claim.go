@@ -13,7 +13,7 @@ import (
 	"sluice/sinks/storage"
 )
 
-// claim implements sinks.Claim.
+// claim implements sinks.Keeper.
 type claim struct {
 	*Store
 	group string
@@ -22,11 +22,15 @@ type claim struct {
 
 	leftovers []storage.Entry // listed before a rename of the head, and to be deleted after it
 	unmerged  int             // receipts since the last merge; a new claim assumes that one is due
+
+	partition   sinks.Partition // zero for a replay
+	predecessor *sinks.Tip
+	found       []sinks.Note
 }
 
 // Claim implements sinks.Sink.
 func (s *Store) Claim(ctx context.Context, p sinks.Partition) (sinks.Claim, error) {
-	c, err := s.claim(ctx, p.Group, s.stateOf(p))
+	c, err := s.claimPartition(ctx, p)
 	if err != nil {
 		return nil, fmt.Errorf("claiming in %s: %w", s.Destination(), err)
 	}
@@ -56,11 +60,18 @@ func (c *claim) finish(ctx context.Context) error {
 	manifest, err := c.readReceipts(ctx, c.state.manifest(c.head.id))
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // retired, so only its empty folder can be left
-		return ignoreMissing(c.fs.Remove(ctx, c.state.staged(c.head.id)))
+		if err := ignoreMissing(c.fs.Remove(ctx, c.state.staged(c.head.id))); err != nil {
+			return fmt.Errorf("removing the folder of a committed transaction that has no manifest; "+
+				"if it holds files, its manifest was deleted, so delete the folder too, and its records are stored again: %w", err)
+		}
+		return nil
 	case err != nil:
 		return err
 	case len(manifest) != 1 || manifest[0].ID != c.head.id:
 		return fmt.Errorf("%s is not that transaction's manifest", c.state.manifest(c.head.id))
+	}
+	if err := c.findMissing(ctx, manifest[0]); err != nil {
+		return err
 	}
 	_, err = c.publish(ctx, manifest[0])
 	return err
@@ -84,18 +95,26 @@ func (c *claim) Head() (sinks.Position, bool) {
 	return c.head.Position, true
 }
 
-// Open commits a transaction without files, whose receipt says where this destination began.
-func (c *claim) Open(ctx context.Context, at sinks.Position) error {
-	if err := c.open(ctx, at); err != nil {
+func (c *claim) Found() []sinks.Note { return c.found }
+
+func (c *claim) Open(ctx context.Context, at sinks.Position) error { return c.OpenWith(ctx, at, nil) }
+
+// OpenWith commits a transaction without files, whose receipt says where this destination began.
+func (c *claim) OpenWith(ctx context.Context, at sinks.Position, notes []sinks.Note) error {
+	err := c.open(ctx, at, notes)
+	if err == nil {
+		err = c.refuseIfSucceeded(ctx)
+	}
+	if err != nil {
 		return fmt.Errorf("making the first head in %s: %w", c.Destination(), fencedIfMissing(err))
 	}
 	return nil
 }
 
-func (c *claim) open(ctx context.Context, at sinks.Position) error {
+func (c *claim) open(ctx context.Context, at sinks.Position, notes []sinks.Note) error {
 	first := head{at, newID()}
 	r := receipt.Receipt{ID: first.id, Time: time.Now().UTC(), Span: sinks.Span{
-		Epoch: at.Epoch, From: at.Offset, To: at.Offset, Notes: []sinks.Note{{Kind: sinks.Earlier, To: at.Offset}},
+		Epoch: at.Epoch, From: at.Offset, To: at.Offset, Notes: append([]sinks.Note{{Kind: sinks.Earlier, To: at.Offset}}, notes...),
 	}}
 	folder := c.state.staged(first.id) + "/_head"
 	if err := c.makeFit(ctx, folder); err != nil {
@@ -131,7 +150,10 @@ func (c *claim) Holds(ctx context.Context) error {
 }
 
 func (c *claim) Fence(ctx context.Context) error {
-	return c.moveHead(ctx, head{c.head.Position, newID()})
+	if c.Expecting() {
+		return c.Expect(ctx, c.head.Position)
+	}
+	return c.Follow(ctx, c.head.Position)
 }
 
 func (c *claim) moveHead(ctx context.Context, to head) error {

@@ -55,7 +55,7 @@ func (t *transaction) commit(ctx context.Context, span sinks.Span, last func(con
 		err = sinks.ErrFenced // only a later claim moves our files; it also commits the offset
 	}
 	if err != nil {
-		return sinks.Result{}, err
+		return sinks.Result{}, &sinks.UnpublishedError{Err: err}
 	}
 
 	if err := c.sweep(ctx); err != nil {
@@ -100,7 +100,7 @@ func (t *transaction) stage(ctx context.Context, r *receipt.Receipt) error {
 	if err != nil {
 		return err
 	}
-	r.Time = time.Now().UTC()
+	r.Time, r.DeadIn = time.Now().UTC(), t.deadIn.byTimeDirectory()
 	if err := c.writeReceipts(ctx, c.state.manifest(r.ID), *r); err != nil {
 		return err
 	}
@@ -128,7 +128,8 @@ func (t *transaction) upload(ctx context.Context, out *output, to string, f *rec
 	defer func() { out.rows, out.tail = nil, nil }()
 	*buf = slices.Grow((*buf)[:0], format.BlockSize)
 
-	return c.fs.Put(ctx, to, func(w io.Writer) error {
+	folder, slot := path.Dir(path.Join(c.root, f.Path)), path.Join(c.state.staging(), path.Base(to))
+	return c.putFor(ctx, folder, to, slot, func(w io.Writer) error {
 		sum := checksummer{w: w}
 		err := out.file.Assemble(&sum, &blocks{area: t.area, extents: out.extents, tail: out.tail, buf: (*buf)[:format.BlockSize]})
 		f.Size, f.CRC32C = sum.size, sum.crc

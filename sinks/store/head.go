@@ -14,7 +14,7 @@ const headFormat = "_v1-%d-%019d-%s"
 // renames from one name only one succeeds.
 type head struct {
 	sinks.Position
-	id string // of the transaction that committed it, or a fresh one
+	id string // of the transaction that committed it, or a fresh one, which may begin with expectingMark
 }
 
 func (h head) name() string { return fmt.Sprintf(headFormat, h.Epoch, h.Offset, h.id) }

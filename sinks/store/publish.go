@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
+	"sluice/sinks"
 	"sluice/sinks/receipt"
 )
 
@@ -32,6 +34,12 @@ func (c *claim) publish(ctx context.Context, r receipt.Receipt) (helped bool, er
 	err = eachOf(ctx, len(r.Files), func(_ context.Context, i int) error {
 		return move(c.state.file(r.ID, i), path.Join(c.root, r.Files[i].Path))
 	})
+	if err == nil && others.Load() && !c.knowsMissing(r) {
+		if err = c.findMissing(ctx, r); err == nil && c.knowsMissing(r) {
+			// The manifest stays, so the next claim finds the same and writes it into a receipt.
+			err = fmt.Errorf("a staged file of offsets %d to %d is gone", r.From, r.To-1)
+		}
+	}
 	if err == nil {
 		err = move(c.state.manifest(r.ID), c.receiptPath(single, r.Span, r.ID))
 	}
@@ -41,6 +49,25 @@ func (c *claim) publish(ctx context.Context, r receipt.Receipt) (helped bool, er
 	}
 	return others.Load(), err
 }
+
+// findMissing notes a transaction with a file that is neither staged nor published. That file may
+// have been published and moved away since, so nothing is stored again.
+func (c *claim) findMissing(ctx context.Context, r receipt.Receipt) error {
+	err := eachOf(ctx, len(r.Files), func(ctx context.Context, i int) error {
+		_, err := c.Size(ctx, c.filed(c.state.file(r.ID, i), r.Files[i]))
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		c.found = append(c.found, missingNote(r))
+	}
+	return ignoreMissing(err)
+}
+
+func missingNote(r receipt.Receipt) sinks.Note {
+	return sinks.Note{Kind: sinks.StagedMissing, From: r.From, To: r.To}
+}
+
+func (c *claim) knowsMissing(r receipt.Receipt) bool { return slices.Contains(c.found, missingNote(r)) }
 
 // move returns once from is gone. A rename's "does not exist" does not show
 // that, since it is also the answer for a missing destination folder.

@@ -23,16 +23,25 @@ type Filed struct {
 func (s *Store) Files(l Ledger, r receipt.Receipt) []Filed {
 	files := make([]Filed, len(r.Files))
 	for i, f := range r.Files {
-		var places []string
+		var staged string
 		if r.ID == l.Unpublished {
-			places = append(places, s.stateOfTrail(l.Trail).file(r.ID, i))
+			staged = s.stateOfTrail(l.Trail).file(r.ID, i)
 		}
-		if places = append(places, path.Join(s.root, f.Path)); f.Dead {
-			places = append(places, path.Join(s.root, deadFile(f.Path).replayed()))
-		}
-		files[i] = Filed{f, places}
+		files[i] = s.filed(staged, f)
 	}
 	return files
+}
+
+// filed takes the file's staged path, which is empty if it is known to be published.
+func (s *Store) filed(staged string, f receipt.File) Filed {
+	var places []string
+	if staged != "" {
+		places = append(places, staged)
+	}
+	if places = append(places, path.Join(s.root, f.Path)); f.Dead {
+		places = append(places, path.Join(s.root, deadFile(f.Path).replayed()))
+	}
+	return Filed{f, places}
 }
 
 // FileAt returns a file below the root, of which only the path is known.
@@ -74,6 +83,28 @@ func (f Filed) find(try func(place string) error) (err error) {
 // Visible calls each for the files that a job would read in a directory below
 // the root, and with descend in the directories below that. Another sink's root is left out.
 func (s *Store) Visible(ctx context.Context, dir string, descend bool, each func(path string, size int64)) error {
+	return s.walk(ctx, dir, descend, func(path string, size int64) error {
+		each(path, size)
+		return nil
+	})
+}
+
+// HasFiles implements sinks.Keeper. A file that is not named like ours may have been merged from ours.
+func (c *claim) HasFiles(ctx context.Context) (bool, error) {
+	err := c.walk(ctx, ".", true, func(path string, _ int64) error {
+		if stem, ok := ParseStem(path); !ok || stem.Partition == c.partition.Number && stem.OfTopic(c.partition.Topic) {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	if errors.Is(err, fs.SkipAll) {
+		return true, nil
+	}
+	return false, err
+}
+
+// walk is Visible, and stops at the first error of each.
+func (s *Store) walk(ctx context.Context, dir string, descend bool, each func(path string, size int64) error) error {
 	entries, err := s.list(ctx, path.Join(s.root, dir))
 	if err != nil {
 		return err
@@ -87,11 +118,12 @@ func (s *Store) Visible(ctx context.Context, dir string, descend bool, each func
 		switch {
 		case strings.HasPrefix(e.Name, "_"), strings.HasPrefix(e.Name, "."):
 		case !e.Dir:
-			each(path.Join(dir, e.Name), e.Size)
+			err = each(path.Join(dir, e.Name), e.Size)
 		case descend:
-			if err := s.Visible(ctx, path.Join(dir, e.Name), true, each); err != nil {
-				return err
-			}
+			err = s.walk(ctx, path.Join(dir, e.Name), true, each)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -103,6 +135,12 @@ type Stem struct {
 	Partition   int32
 	First, Last int64
 	ID          string
+}
+
+// OfTopic reports whether the name can be that of a topic's file. A long topic's start is cut off.
+func (s Stem) OfTopic(topic string) bool {
+	const kept = 32
+	return strings.HasSuffix(s.Lead, topic[max(0, len(topic)-kept):])
 }
 
 var stemPattern = regexp.MustCompile(`^(.*)-(\d{1,9})-(\d{19})-(\d{19})-([0-9a-f]{16})`)

@@ -28,6 +28,9 @@ const (
 	readAttempts  = 3
 )
 
+// errReading begins the error for a file of receipts that could be opened, and may be damaged.
+var errReading = errors.New("reading the receipt")
+
 func (c *claim) receiptPath(t tier, first sinks.Span, id string) string {
 	return fmt.Sprintf("%s/%s%d-%019d-%s", c.state.receipts(), t, first.Epoch, first.From, id)
 }
@@ -47,7 +50,7 @@ func (s *Store) readReceipts(ctx context.Context, paths ...string) ([]receipt.Re
 		receipts, err := receipt.Read(f)
 		f.Close()
 		if err != nil {
-			return nil, fmt.Errorf("reading the receipt %s: %w", path, err)
+			return nil, fmt.Errorf("%w %s: %w", errReading, path, err)
 		}
 		all = append(all, receipts...)
 	}

@@ -1,0 +1,190 @@
+package sinks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	claimAttempts = 4
+	doubtPoll     = 500 * time.Millisecond
+)
+
+// candidate is a member on its way into a lease.
+type candidate struct {
+	*member
+	claim Claim     // nil unless it was claimed
+	err   error     // of the last attempt at that
+	head  *Position // as last read without a claim
+}
+
+// claimAll claims every member that it can, and learns what it can of the rest.
+func (l *Lease) claimAll(ctx context.Context) error {
+	var all []*candidate
+	for _, m := range l.processor.members {
+		c := &candidate{member: m}
+		all = append(all, c)
+		switch setback := m.setbackOn(l.partition); {
+		case m.unreachable.Load():
+		case setback.leftOut && setback.lasts():
+			l.peek(ctx, c)
+		default:
+			if err := l.try(ctx, c); err != nil {
+				return err
+			}
+		}
+	}
+	claimed := func(c *candidate) bool { return c.claim != nil }
+	for _, c := range all {
+		if c.err == nil && !slices.ContainsFunc(all, claimed) { // it was passed over, and no other works
+			if err := l.try(ctx, c); err != nil {
+				return err
+			}
+		}
+	}
+	if !slices.ContainsFunc(all, claimed) {
+		return noMember(all)
+	}
+	if err := l.awaitDoubts(ctx, all); err != nil {
+		return err
+	}
+	l.enlist(all)
+	return l.dropMarks(ctx)
+}
+
+// try claims one member. Its error is one that ends the whole claim.
+func (l *Lease) try(ctx context.Context, c *candidate) error {
+	began := time.Now()
+	claim, err := l.processor.claimOne(ctx, c.member, l.partition)
+	if err == nil {
+		c.unreachable.Store(false)
+		c.claim, c.err = claim, nil
+		return nil
+	}
+	if c.err = l.blame(ctx, c.member, err, began, true); errors.Is(err, ErrFenced) || ctx.Err() != nil {
+		return c.err
+	}
+	if len(l.processor.members) > 1 && !hung(began) {
+		l.peek(ctx, c)
+	}
+	return nil
+}
+
+// claimOne tries a member of several again after a quick failure, such as a broken connection.
+func (p *Processor) claimOne(ctx context.Context, m *member, part Partition) (Claim, error) {
+	for attempt, began := 1, time.Now(); ; attempt++ {
+		claim, err := m.Sink.Claim(ctx, part)
+		if err == nil || errors.Is(err, ErrFenced) || len(p.members) == 1 || attempt == claimAttempts || hung(began) {
+			return claim, err
+		}
+	}
+}
+
+// peek reads the head of a member that cannot be claimed. What is committed there must not go to another.
+func (l *Lease) peek(ctx context.Context, c *candidate) {
+	if inspector, ok := c.Sink.(Inspector); ok {
+		if head, found, err := inspector.Peek(ctx, l.partition); err == nil && found {
+			c.head = &head
+		}
+	}
+}
+
+func noMember(all []*candidate) error {
+	var failures []error
+	for _, c := range all {
+		failures = append(failures, c.err)
+	}
+	if len(all) > 1 {
+		failures = append(failures, errors.New("no member of the group can be reached"))
+	}
+	return errors.Join(failures...)
+}
+
+// awaitDoubts keeps trying the members that may have committed what the others do not know of, for CommitWait.
+func (l *Lease) awaitDoubts(ctx context.Context, all []*candidate) error {
+	wait := l.processor.cfg.CommitWait
+	deadline := time.Now().Add(wait)
+	for _, c := range all {
+		if !l.inDoubt(c, all) {
+			continue
+		}
+		l.warn(fmt.Errorf("member %s may have a commit that no other knows of, so it is waited for, for up to %s (COMMIT_WAIT)", c.Name, wait))
+		for l.inDoubt(c, all) && time.Now().Before(deadline) {
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(doubtPoll):
+			}
+			if err := l.try(ctx, c); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// inDoubt reports whether a commit was begun, perhaps on a member that is not claimed, and no head shows its end.
+// This process knows of its own commits. Those of other workers leave a mark on the other members' heads.
+func (l *Lease) inDoubt(c *candidate, all []*candidate) bool {
+	if c.claim != nil {
+		return false
+	}
+	var begun, heads []Position
+	if doubt := c.setbackOn(l.partition).doubt; doubt != nil {
+		begun = append(begun, doubt.after)
+	}
+	for _, other := range all {
+		if other.claim == nil {
+			if other.head != nil {
+				heads = append(heads, *other.head)
+			}
+		} else if head, ok := other.claim.Head(); ok {
+			heads = append(heads, head)
+			if keeper, ok := other.claim.(Keeper); ok && keeper.Expecting() {
+				begun = append(begun, head)
+			}
+		}
+	}
+	return slices.ContainsFunc(begun, func(after Position) bool {
+		return !slices.ContainsFunc(heads, func(head Position) bool { return head.Compare(after) > 0 })
+	})
+}
+
+// enlist makes the lease of the candidates, in their order.
+func (l *Lease) enlist(all []*candidate) {
+	for _, c := range all {
+		if c.claim != nil {
+			l.held = append(l.held, held{c.member, c.claim})
+			c.setDoubt(l.partition, nil)
+			continue
+		}
+		if c.head != nil {
+			l.unheld = append(l.unheld, sighting{c.member, *c.head})
+		}
+		if doubt := c.setbackOn(l.partition).doubt; doubt != nil && doubt.committed != nil {
+			l.unheld = append(l.unheld, sighting{c.member, *doubt.committed})
+		} else {
+			c.setDoubt(l.partition, nil)
+		}
+		if c.err != nil {
+			l.warn(fmt.Errorf("going on without a member: %w", c.err))
+		}
+	}
+}
+
+// dropMarks ends the doubt that awaitDoubts has settled or given up on, so that no later claim waits for it again.
+func (l *Lease) dropMarks(ctx context.Context) error {
+	return l.eachKeeper(ctx, func(k Keeper) error {
+		if !k.Expecting() {
+			return nil
+		}
+		to, _ := k.Head()
+		for _, s := range l.unheld {
+			to = later(to, s.head)
+		}
+		return k.Follow(ctx, to)
+	})
+}
