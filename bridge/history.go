@@ -3,7 +3,6 @@ package bridge
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"sluice/bridge/config"
@@ -39,9 +38,6 @@ func (a *Agent) checkHistory(ctx context.Context, o *outputs.Output) []config.Fi
 
 // warnOfHistory logs, beside the workers, where an output's settings do not fit its history.
 func (a *Agent) warnOfHistory(ctx context.Context, o *outputs.Output, once bool) {
-	var looking sync.WaitGroup
-	defer looking.Wait()
-	warnOfConflicts(ctx, o, once, &looking)()
 	retryHistory(ctx, o, once, func() error { return a.warnOfOtherGroups(ctx, o) })
 }
 
