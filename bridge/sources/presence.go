@@ -151,6 +151,9 @@ func (a *announcer) connect(ctx context.Context) (err error) {
 }
 
 func (a *announcer) noteTopic(id kadm.TopicID) {
+	if id == (kadm.TopicID{}) {
+		return
+	}
 	if a.id != (kadm.TopicID{}) && a.id != id {
 		message := fmt.Sprintf("topic %s was deleted and created again. This source's record is restored, and it has no positions to lose; "+
 			"agents with files that are not running will send them again", a.place.Topic)

@@ -40,7 +40,8 @@ type Logs map[int32]offsets.Log
 func (l Logs) Continue(earlier Logs) bool {
 	for partition, then := range earlier {
 		now, ok := l[partition]
-		sameTopic := now.TopicID == then.TopicID || then.TopicID == offsets.TopicID{} // an upgrade of Kafka gives topics their ids
+		// An upgrade of Kafka gives topics their ids, and meanwhile some brokers tell none.
+		sameTopic := now.TopicID == then.TopicID || then.TopicID == offsets.TopicID{} || now.TopicID == offsets.TopicID{}
 		if !ok || !sameTopic || now.Start != then.Start || now.End < then.End {
 			return false
 		}

@@ -16,6 +16,9 @@ const Partitions = 32
 // Refresh is how often a living source writes its own record, at the least.
 const Refresh = 10 * time.Second
 
+// BatchBytes is the largest batch for the topic. Kafka refuses one that is larger than a segment.
+const BatchBytes = 512 << 10
+
 // Settings returns the topic settings that the topic is created with. Only
 // cleanup.policy=compact is essential; the others keep it quick to read.
 func Settings() map[string]string {

@@ -102,7 +102,7 @@ func (p *producer) attempt(ctx context.Context) (committed bool, err error) {
 		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(p.partitioner)),
 		kgo.MaxBufferedRecords(1<<30), // the batches bound memory, so Produce never blocks
 		kgo.ProducerLinger(5*time.Millisecond),
-		p.Common.BatchLimit(),
+		kgo.ProducerBatchMaxBytesFn(p.batchLimit),
 	)...)
 	if err != nil {
 		return false, err
@@ -192,6 +192,13 @@ func (p *producer) yieldToTwin(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (p *producer) batchLimit(topic string) int32 {
+	if topic == p.Runtime.Kafka.PositionsTopic {
+		return positions.BatchBytes
+	}
+	return int32(p.Common.BatchBytes())
 }
 
 // partitioner places events by key as Kafka's own client does, and else by lane.

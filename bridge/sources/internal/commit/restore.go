@@ -73,7 +73,9 @@ func (b *backup) overtakenBy(other *positions.Source) bool {
 
 func (b *backup) adopt(loaded positions.State) {
 	b.own, b.files = loaded.Source, maps.Clone(loaded.Files)
-	if s := loaded.Source; s != nil && s.Files > 0 && s.Files != len(loaded.Files) {
+	if s := loaded.Source; s == nil {
+		b.metrics.Log.Info().Str("topic", loaded.Place.Topic).Msg("Kafka has no positions of this agent and source, so this is its first start")
+	} else if s.Files > 0 && s.Files != len(loaded.Files) {
 		b.report(fmt.Sprintf("topic %s holds %d positions of files, and the source's last commit left %d; a file without its position is sent again. "+
 			"Run `sluice check`: the topic needs cleanup.policy=compact", loaded.Place.Topic, len(loaded.Files), s.Files))
 	}
