@@ -50,6 +50,9 @@ type board struct {
 	withDead map[string]*Directory
 	replays  int      // that had ended by the last follow
 	unplaced []string // files of dead letters that have yet to be read
+
+	followed bool // the receipts have been read once
+	outdated bool // since then, the file system has lost files that the board counts
 }
 
 func newBoard(settings Settings, st *store.Store, group string) (*board, error) {
@@ -64,6 +67,9 @@ func newBoard(settings Settings, st *store.Store, group string) (*board, error) 
 func (b *board) follow(ctx context.Context) error {
 	err := b.feed.Next(ctx, func(t store.Trail, r receipt.Receipt) {
 		trail := t.Name()
+		if b.followed && slices.ContainsFunc(r.Notes, func(n sinks.Note) bool { return n.Kind == sinks.Restored }) {
+			b.outdated = true
+		}
 		for _, f := range r.Files {
 			if dir, end, ok := b.periods.Of(f.Path); ok && !f.Dead {
 				d := b.directory(dir, end)
@@ -78,6 +84,9 @@ func (b *board) follow(ctx context.Context) error {
 	})
 	if err != nil {
 		return err
+	}
+	if b.followed = true; b.outdated {
+		return errOutdated
 	}
 	if ended := b.feed.EndedReplays(); ended != b.replays {
 		b.replays = ended
@@ -148,6 +157,7 @@ func (b *board) directories() []*Directory {
 var (
 	errGone      = errors.New("the directory has been moved or deleted")
 	errNeverMade = errors.New("no record has been stored in the directory")
+	errOutdated  = errors.New("the file system has gone back to an earlier state, so the receipts are read afresh")
 	errForeign   = errors.New("it was written by another program, another consumer group or a newer sluice")
 )
 

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"sluice/offsets/positions"
+	"sluice/sinks"
 	"sluice/sinks/sinktest"
 )
 
@@ -168,14 +169,27 @@ func TestMarkerFollowsATransactionThatAMemberLeftStaged(t *testing.T) {
 
 func TestMarkerWaitsForRecordsThatARestoredFileSystemLacks(t *testing.T) {
 	r := newRig(t, Settings{})
+	r.announce("web", hour)
 	r.deliver("good", 5)
 	backup := filepath.Join(t.TempDir(), "backup")
 	r.Must(os.CopyFS(backup, os.DirFS(r.Root)))
 	records := r.produce("good", 3)
 	r.storeAndCommit(records)
+	r.wantNoMarker()
+
 	r.Must(os.RemoveAll(r.Root))
 	r.Must(os.Rename(backup, r.Root))
+	r.announce("web", time.Now())
 	r.wantNoMarker()
-	r.Must(sinktest.Deliver(t.Context(), r.claim(), records))
+
+	again := r.claim().Begin()
+	defer again.Close()
+	_, err := again.Take(records)
+	r.Must(err)
+	_, err = again.Deliver(t.Context(), sinks.Span{Epoch: 1, From: 5, To: 8, Notes: []sinks.Note{{Kind: sinks.Restored, From: 5, To: 8}}})
+	r.Must(err)
+	if err := r.writer.Round(t.Context()); !errors.Is(err, errOutdated) {
+		t.Fatalf("the round gave %v", err)
+	}
 	r.wantMarker(8, 0, 0)
 }

@@ -111,6 +111,9 @@ func (w *Writer) roundInOffice(ctx context.Context, patient bool) error {
 		}
 		err = w.round(ctx, rules)
 		w.measure()
+		if w.board.outdated {
+			w.resign()
+		}
 	}
 	if err == nil && patient && time.Since(w.rosterAt) > rosterRefresh {
 		_, err = w.sources(ctx, positions.Stable)

@@ -123,3 +123,22 @@ func BenchmarkPlace(b *testing.B) {
 		})
 	}
 }
+
+func TestPlaceNearestFindsADirectoryForDeadLetters(t *testing.T) {
+	l, err := New(Options{Path: "/logs/%{app}/%H"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const oneOClock = "3600000"
+	long := strings.Repeat("x", 300)
+	for want, headers := range map[string][2]string{
+		"web/01/": {"web", oneOClock}, "web/02/": {"web", "noon"}, "unknown/01/": {long, oneOClock}, "unknown/02/": {long, "noon"},
+	} {
+		r := &kgo.Record{Timestamp: time.Unix(7200, 0), Headers: []kgo.RecordHeader{
+			{Key: "app", Value: []byte(headers[0])}, {Key: "timestamp", Value: []byte(headers[1])},
+		}}
+		if got := string(l.NewPlacer().PlaceNearest(r)); got != want || len(r.Headers) != 2 {
+			t.Errorf("got %q, want %q, and the record has %d headers", got, want, len(r.Headers))
+		}
+	}
+}
