@@ -63,6 +63,13 @@ func TestSettingsThatDoNotFitTheStoredFilesAreWarnedOf(t *testing.T) {
 				t.Errorf("the safe way did not store the dead letter:\n%s", output)
 			}
 			expect(with("SCHEMA", renamed), "check")
+
+			kafka.Produce(t, topic, &kgo.Record{Value: []byte(`{"at":3,"code":"E2"}`)})
+			running := harness.StartSluice(t, with("SCHEMA", asString), "run")
+			harness.Until(t, "the warning is counted", func() bool {
+				return running.Metrics(t).Sum("sluice_sink_discrepancies_total", `kind="format_conflict"`) == 1
+			})
+			running.Terminate(t)
 		})
 	}
 }

@@ -23,14 +23,15 @@ const (
 	largeBacklog = 160 << 20 // more than twice that limit
 )
 
-// largeRecords is a topic of JSON bodies that hardly compress.
+// largeRecords is a topic of bodies that hardly compress: JSON, or bytes that are not text.
 type largeRecords struct {
 	topic     string
 	checksums []uint32 // of the bodies, sorted
 }
 
-func produceLargeRecords(t *testing.T, kafka *harness.Kafka, size int, partitions int32) largeRecords {
+func produceLargeRecords(t *testing.T, kafka *harness.Kafka, size int, isText bool) largeRecords {
 	t.Helper()
+	const partitions = 8
 	l := largeRecords{topic: harness.Name(t)}
 	kafka.CreateTopic(t, l.topic, partitions, map[string]*string{"max.message.bytes": new(fmt.Sprint(2 * size))})
 	producer, err := kgo.NewClient(kgo.SeedBrokers(strings.Split(kafka.Seeds(), ",")...), kgo.DefaultProduceTopic(l.topic),
@@ -40,6 +41,9 @@ func produceLargeRecords(t *testing.T, kafka *harness.Kafka, size int, partition
 	text := base64.StdEncoding.EncodeToString(noise(1, size*3/4))
 	for i := range largeBacklog / size {
 		body := fmt.Appendf(nil, `{"body":"%s%s"}`, text[i*7:], text[:i*7])
+		if !isText {
+			body = noise(uint64(i), size)
+		}
 		l.checksums = append(l.checksums, crc32.ChecksumIEEE(body))
 		harness.Must(t, producer.ProduceSync(harness.Context(t), &kgo.Record{Partition: int32(i) % partitions, Value: body}).FirstErr())
 	}
@@ -83,14 +87,17 @@ func (l largeRecords) expectStored(t *testing.T, root string, typed bool) {
 			continue
 		}
 		rows, err := parquet.Read[struct {
-			Body string `parquet:"body,optional"`
+			Body   string `parquet:"body,optional"`
+			Base64 string `parquet:"body_base64,optional"`
 		}](bytes.NewReader(data), int64(len(data)))
 		harness.Must(t, err)
 		for _, row := range rows {
 			if typed {
 				row.Body = `{"body":"` + row.Body + `"}`
 			}
-			checksums = append(checksums, crc32.ChecksumIEEE([]byte(row.Body)))
+			binary, err := base64.StdEncoding.DecodeString(row.Base64)
+			harness.Must(t, err)
+			checksums = append(checksums, crc32.ChecksumIEEE(append(binary, row.Body...)))
 		}
 	}
 	if slices.Sort(checksums); records != int64(len(l.checksums)) || checksums != nil && !slices.Equal(checksums, l.checksums) {
@@ -102,9 +109,12 @@ func TestLargeRecordsStayWithinTwiceTheMemoryLimit(t *testing.T) {
 	kafka := harness.SharedKafka(t)
 	t.Parallel()
 	t.Run("900KB", func(t *testing.T) {
-		produceLargeRecords(t, kafka, 900_000, 4).storeWithinTwiceTheLimit(t, kafka, "parquet-none")
+		produceLargeRecords(t, kafka, 900_000, true).storeWithinTwiceTheLimit(t, kafka, "parquet-none")
 	})
 	t.Run("10MB", func(t *testing.T) {
-		produceLargeRecords(t, kafka, 10_000_000, 4).storeWithinTwiceTheLimit(t, kafka, "parquet-none", "parquet-snappy-typed", "sequence-lz4")
+		produceLargeRecords(t, kafka, 10_000_000, true).storeWithinTwiceTheLimit(t, kafka, "parquet-none", "parquet-snappy-typed", "sequence-lz4")
+	})
+	t.Run("10MB of bytes", func(t *testing.T) {
+		produceLargeRecords(t, kafka, 10_000_000, false).storeWithinTwiceTheLimit(t, kafka, "parquet-zstd")
 	})
 }

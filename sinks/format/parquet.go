@@ -4,6 +4,8 @@ import (
 	"context"
 	"hash/crc32"
 	"io"
+	"runtime"
+	"sync"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
@@ -34,6 +36,7 @@ type parquetFormat struct {
 	memory   *semaphore.Weighted
 	rowGroup int64
 	sizes    estimator
+	oversize sync.Mutex // held while such a record is copied
 }
 
 func newParquet(root *schema.Type, rows appender, o Options) *parquetFormat {
@@ -73,6 +76,10 @@ func (c pageCodec) Encode(dst, src []byte) ([]byte, error) {
 func (p *parquetFormat) Extension() string { return p.extension + ".parquet" }
 
 func (p *parquetFormat) Append(rows []byte, r *kgo.Record) ([]byte, error) {
+	if p.isOversize(len(r.Value)) {
+		p.oversize.Lock()
+		defer p.oversize.Unlock()
+	}
 	start := len(rows)
 	rows, err := p.rows(rows, r)
 	p.table.Observe(rows[start:])
@@ -122,7 +129,7 @@ func (f *parquetFile) Assemble(w io.Writer, blocks io.Reader) error {
 	counted := &countingWriter{Writer: w}
 	file := f.table.NewWriter(counted, rows, rowGroup)
 	for len(rows) > 0 {
-		if err := file.Write(rows); err != nil {
+		if err := f.write(file, rows); err != nil {
 			return err
 		}
 		if rows, err = spilled.next(); err != nil {
@@ -136,6 +143,28 @@ func (f *parquetFile) Assemble(w io.Writer, blocks io.Reader) error {
 		f.sizes.correct(f.spilled, counted.n)
 	}
 	return nil
+}
+
+// isOversize reports whether encoding so many bytes at once takes much more than the budget.
+func (p *parquetFormat) isOversize(size int) bool {
+	return size > 4<<20 && largeCopies*int64(size) > p.budget
+}
+
+// write keeps the copies of oversize rows from being in memory together with the next such
+// record, which waits in Append. It never waits for the destination, whose turn comes after.
+func (p *parquetFormat) write(file *columns.Writer, rows []byte) error {
+	if !p.isOversize(len(rows)) {
+		return file.Write(rows)
+	}
+	p.oversize.Lock()
+	err := file.Encode(rows)
+	runtime.GC() // twice, which empties the sync.Pool where the library keeps two of the copies
+	runtime.GC()
+	p.oversize.Unlock()
+	if err != nil {
+		return err
+	}
+	return file.FlushIfFull()
 }
 
 type countingWriter struct {

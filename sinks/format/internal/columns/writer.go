@@ -93,7 +93,12 @@ func repetitive(columns [][]parquet.Value) []bool {
 }
 
 // Write adds whole rows, and keeps nothing of them.
-func (w *Writer) Write(rows []byte) error {
+func (w *Writer) Write(rows []byte) error { return w.add(rows, w.FlushIfFull) }
+
+// Encode is Write without output: the rows stay in the open row group, however large it gets.
+func (w *Writer) Encode(rows []byte) error { return w.add(rows, func() error { return nil }) }
+
+func (w *Writer) add(rows []byte, afterBatch func() error) error {
 	w.shredder.rows = rows
 	for w.shredder.fill(w.table.root, batchValues, maxPage/4) {
 		for i, column := range w.file.ColumnWriters() {
@@ -101,14 +106,21 @@ func (w *Writer) Write(rows []byte) error {
 				return err
 			}
 		}
-		if w.file.Size()-w.flushed >= w.rowGroup {
-			if err := w.file.Flush(); err != nil {
-				return err
-			}
-			w.flushed = w.file.Size()
+		if err := afterBatch(); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// FlushIfFull writes the open row group if it has reached its size.
+func (w *Writer) FlushIfFull() error {
+	if w.file.Size()-w.flushed < w.rowGroup {
+		return nil
+	}
+	err := w.file.Flush()
+	w.flushed = w.file.Size()
+	return err
 }
 
 // writeColumn gives a value that fills a page one of its own. Such a value ends a batch.
