@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -21,6 +22,7 @@ type Stamp struct {
 	Destination string `json:"destination"`
 	TopicID     string `json:"topic_id"`
 	Epoch       int    `json:"epoch"`
+	Host        string `json:"host,omitempty"` // of the worker
 }
 
 // Commit is a group's committed offset on one partition.
@@ -79,7 +81,8 @@ func (p *Partition) Committed(ctx context.Context) (Commit, bool, error) {
 func (p *Partition) Commit(ctx context.Context, mark Mark, destination string, epoch int) error {
 	p.committing.Lock()
 	defer p.committing.Unlock()
-	stamp, err := json.Marshal(Stamp{stampVersion, destination, p.topicID.String(), epoch})
+	host, _ := os.Hostname() // empty if it is unknown
+	stamp, err := json.Marshal(Stamp{stampVersion, destination, p.topicID.String(), epoch, host})
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"sluice/bridge/config"
+	"sluice/offsets/positions"
 )
 
 const (
@@ -55,6 +56,9 @@ func (t topic) judge() []config.Finding {
 	case t.positions && policy != "" && policy != "compact":
 		return append(found, t.finding(config.Fail, "cleanup.policy is %s, so positions will expire and files will be read again from their start; set it to compact", policy))
 	case t.positions:
+		if advice := positions.Advice(t.name, t.settings); advice != "" {
+			found = append(found, t.finding(config.Warn, "%s", advice))
+		}
 		return found
 	case strings.Contains(policy, "compact") && t.written:
 		found = append(found, t.finding(config.Fail, "cleanup.policy is %s, so Kafka refuses events without a key and removes those that share one; set it to delete", policy))

@@ -51,6 +51,9 @@ func newMeters(c *metrics.Component, members []sinks.Member) *meters {
 	}
 	c.Stages(stageKafka, stageGroup, stageDeliver, stageOffsets, stageStalled)
 	c.DiscrepancyKinds(discrepancyPartitionGone)
+	for _, kind := range sinks.DiscrepancyKinds() {
+		c.DiscrepancyKinds(string(kind))
+	}
 	c.Drops(string(sinks.Retention))
 	for _, size := range []string{"empty", "short", "full"} {
 		m.batches.WithLabelValues(size)
