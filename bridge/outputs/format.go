@@ -14,7 +14,7 @@ type Format struct {
 	Codec             string `env:"CODEC" default:"none" oneof:"none,gzip,deflate,zstd,snappy,lz4" desc:"The compression of data files. Avro has no lz4."`
 	Schema            string `env:"SCHEMA" desc:"A file that holds an Avro schema. With it, avro and parquet store JSON bodies as typed columns, and a body that does not fit is a dead letter."`
 	UnknownFields     string `env:"UNKNOWN_FIELDS" default:"dead_letter" oneof:"dead_letter,ignore" desc:"What to do with a body that has a field which SCHEMA lacks. With ignore, that field is not stored."`
-	ParquetTimestamps string `env:"PARQUET_TIMESTAMPS" default:"int64" oneof:"int64,int96" desc:"How parquet stores timestamps. Hive 2 and 3 read only int96, and Spark needs it for nanoseconds. With int96, times of day are plain numbers, as Spark needs."`
+	ParquetTimestamps string `env:"PARQUET_TIMESTAMPS" default:"int64" oneof:"int64,int96" desc:"How parquet stores timestamps. Hive 2 and 3 read only int96, and Spark needs it for nanoseconds. With int96, times of day are plain numbers, since Spark has no type for them."`
 	SequenceValue     string `env:"SEQUENCE_VALUE" default:"writable" oneof:"writable,text" desc:"The class of a sequence file's values: BytesWritable or Text, as with Flume's writeFormat."`
 }
 

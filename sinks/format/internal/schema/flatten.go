@@ -21,6 +21,9 @@ func (t *Type) appendColumns(all []Column, path string) []Column {
 	name := cmp.Or(t.Logical, string(t.Kind))
 	if t.Logical == "decimal" {
 		name = DecimalName(t.Precision, t.Scale)
+		if t.Kind == Fixed {
+			name = "fixed " + name
+		}
 	}
 	all = append(all, Column{path, name})
 	if t.Element != nil {

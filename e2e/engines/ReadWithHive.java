@@ -1,0 +1,160 @@
+import java.io.File;
+import java.util.*;
+import java.util.stream.*;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.hive.common.type.HiveDecimal;
+import org.apache.hadoop.hive.ql.Context;
+import org.apache.hadoop.hive.ql.io.*;
+import org.apache.hadoop.hive.ql.parse.*;
+import org.apache.hadoop.hive.serde2.*;
+import org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe;
+import org.apache.hadoop.hive.serde2.objectinspector.*;
+import org.apache.hadoop.io.Writable;
+import org.apache.hadoop.mapred.*;
+import org.apache.hadoop.shaded.com.fasterxml.jackson.databind.ObjectMapper;
+import org.apache.hadoop.util.ReflectionUtils;
+
+/**
+ * Reads tables as a Hive query does, without a metastore: Hive's parser reads each
+ * definition, and the input format and SerDe that it names read the files. Rows are given as JSON.
+ */
+public class ReadWithHive {
+  static final ObjectMapper JSON = new ObjectMapper();
+
+  public static void main(String[] args) throws Exception {
+    List<Object> results = new ArrayList<>();
+    for (String[] script : JSON.readValue(new File(args[0]), String[][].class)) {
+      try {
+        results.add(Map.of("rows", new Table(script[0]).read()));
+      } catch (Exception | LinkageError e) {
+        e.printStackTrace();
+        results.add(Map.of("error", e + (e.getCause() == null ? "" : ", caused by " + e.getCause())));
+      }
+    }
+    JSON.writeValue(new File(args[1]), results);
+  }
+
+  static class Table {
+    final Properties properties = new Properties();
+    final List<String> columns = new ArrayList<>(), partitionColumns = new ArrayList<>();
+    String location, inputFormat, serde;
+
+    Table(String definition) throws Exception {
+      for (ASTNode clause : children(ParseUtils.parse(definition, (Context) null))) {
+        switch (clause.getText()) {
+          case "TOK_TABNAME" -> properties.put("name", text(clause, 0));
+          case "TOK_TABCOLLIST" -> {
+            children(clause).forEach(column -> columns.add(text(column, 0)));
+            properties.put("columns", String.join(",", columns));
+            properties.put("columns.types", children(clause).stream().map(c -> type(child(c, 1))).collect(Collectors.joining(":")));
+          }
+          case "TOK_TABLEPARTCOLS" -> find(clause, "TOK_TABCOL").forEach(column -> partitionColumns.add(text(column, 0)));
+          case "TOK_TABLESERIALIZER" -> serde = text(child(clause, 0), 0);
+          case "TOK_FILEFORMAT_GENERIC" -> {
+            StorageFormatDescriptor format = new StorageFormatFactory().get(text(clause, 0));
+            inputFormat = format.getInputFormat();
+            serde = serde != null ? serde : Objects.requireNonNullElse(format.getSerde(), LazySimpleSerDe.class.getName());
+          }
+          case "TOK_TABLELOCATION" -> location = text(clause, 0);
+          case "TOK_TABLEPROPERTIES" -> find(clause, "TOK_TABLEPROPERTY").forEach(p -> properties.put(text(p, 0), text(p, 1)));
+          case "EXTERNAL", "TOK_LIKETABLE" -> {}
+          default -> throw new IllegalArgumentException("this test does not know the clause " + clause.toStringTree());
+        }
+      }
+    }
+
+    List<String> read() throws Exception {
+      List<String> rows = new ArrayList<>();
+      readPartitions(new File(location), Map.of(), rows);
+      return rows;
+    }
+
+    void readPartitions(File dir, Map<String, String> partition, List<String> rows) throws Exception {
+      if (partition.size() == partitionColumns.size()) {
+        readFiles(dir, partition, rows);
+        return;
+      }
+      String column = partitionColumns.get(partition.size());
+      for (File below : dir.listFiles((parent, name) -> name.startsWith(column + "="))) {
+        Map<String, String> values = new HashMap<>(partition);
+        values.put(column, below.getName().substring(column.length() + 1));
+        readPartitions(below, values, rows);
+      }
+    }
+
+    @SuppressWarnings("unchecked")
+    void readFiles(File dir, Map<String, String> partition, List<String> rows) throws Exception {
+      JobConf job = new JobConf();
+      AbstractSerDe decoder = (AbstractSerDe) Class.forName(serde).getConstructor().newInstance();
+      decoder.initialize(job, properties, null);
+      properties.stringPropertyNames().forEach(name -> job.set(name, properties.getProperty(name)));
+      ColumnProjectionUtils.appendReadColumns(job, IntStream.range(0, columns.size()).boxed().toList());
+      job.set(ColumnProjectionUtils.READ_COLUMN_NAMES_CONF_STR, String.join(",", columns));
+      FileInputFormat.setInputPaths(job, new Path(dir.toURI()));
+      var format = (InputFormat<Object, Writable>) ReflectionUtils.newInstance(Class.forName(inputFormat), job);
+      for (InputSplit split : format.getSplits(job, 1)) {
+        try (RecordReader<Object, Writable> reader = format.getRecordReader(split, job, Reporter.NULL)) {
+          Writable value = reader.createValue();
+          for (Object key = reader.createKey(); reader.next(key, value); ) {
+            var row = (Map<String, Object>) plain(decoder.deserialize(value), decoder.getObjectInspector());
+            row.putAll(partition);
+            rows.add(JSON.writeValueAsString(row));
+          }
+        }
+      }
+    }
+  }
+
+  /** Turns one of Hive's values into maps, lists and scalars. */
+  static Object plain(Object value, ObjectInspector type) {
+    if (value == null) {
+      return null;
+    }
+    Map<String, Object> members = new HashMap<>();
+    if (type instanceof StructObjectInspector struct) {
+      struct.getAllStructFieldRefs().forEach(f -> members.put(f.getFieldName(), plain(struct.getStructFieldData(value, f), f.getFieldObjectInspector())));
+      return members;
+    } else if (type instanceof MapObjectInspector map) {
+      map.getMap(value).forEach((k, v) -> members.put((String) plain(k, map.getMapKeyObjectInspector()), plain(v, map.getMapValueObjectInspector())));
+      return members;
+    } else if (type instanceof ListObjectInspector list) {
+      return list.getList(value).stream().map(item -> plain(item, list.getListElementObjectInspector())).toList();
+    }
+    Object scalar = ((PrimitiveObjectInspector) type).getPrimitiveJavaObject(value);
+    if (scalar instanceof HiveDecimal decimal) {
+      return decimal.bigDecimalValue();
+    }
+    return switch (type.getTypeName()) {
+      case "date" -> scalar.toString();
+      case "timestamp" -> (scalar + (scalar.toString().contains(".") ? "" : ".") + "000000000").substring(0, 29);
+      default -> scalar;
+    };
+  }
+
+  /** Writes a parsed type as a table's properties have it. */
+  static String type(ASTNode node) {
+    return switch (node.getText()) {
+      case "TOK_LIST" -> "array<" + type(child(node, 0)) + ">";
+      case "TOK_MAP" -> "map<" + type(child(node, 0)) + "," + type(child(node, 1)) + ">";
+      case "TOK_DECIMAL" -> "decimal(" + text(node, 0) + "," + text(node, 1) + ")";
+      case "TOK_STRUCT" -> children(child(node, 0)).stream().map(f -> text(f, 0) + ":" + type(child(f, 1))).collect(Collectors.joining(",", "struct<", ">"));
+      default -> node.getText().substring("TOK_".length()).toLowerCase();
+    };
+  }
+
+  static ASTNode child(ASTNode node, int i) {
+    return (ASTNode) node.getChild(i);
+  }
+
+  static List<ASTNode> children(ASTNode node) {
+    return IntStream.range(0, node.getChildCount()).mapToObj(i -> child(node, i)).toList();
+  }
+
+  static Stream<ASTNode> find(ASTNode node, String token) {
+    return node.getText().equals(token) ? Stream.of(node) : children(node).stream().flatMap(c -> find(c, token));
+  }
+
+  static String text(ASTNode node, int i) {
+    return child(node, i).getText().replaceAll("^['`]|['`]$", "");
+  }
+}

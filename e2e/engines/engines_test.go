@@ -1,0 +1,208 @@
+//go:build engines
+
+package engines_test
+
+import (
+	"bytes"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"sluice/deployments/local"
+	"sluice/e2e/harness"
+)
+
+var (
+	//go:embed hive.pom.xml
+	hivePom []byte
+	//go:embed ReadWithHive.java
+	hiveSource []byte
+	//go:embed spark.pom.xml
+	sparkPom []byte
+	//go:embed RunSpark.java
+	sparkSource []byte
+
+	// Spark is first, because Hive reads what it has rewritten.
+	everyEngine = []engine{spark, hive2, hive3, hive4}
+
+	tableName = regexp.MustCompile(`TABLE (\w+)`)
+	location  = regexp.MustCompile(`LOCATION '[^']*'`)
+)
+
+// row is a table's row, as JSON has it.
+type row = map[string]any
+
+// query is the reading of a whole table.
+type query struct {
+	name, definition string
+	dir              string   // in place of the definition's location
+	before           []string // Spark's statements between the definition and the reading
+	want             []row
+	unreadable       bool // the engine must fail, or give other rows
+}
+
+// suite collects the files to write and the queries over them, so that each engine starts once.
+type suite struct {
+	manual
+	kafka   *harness.Kafka
+	dir     string
+	sinks   harness.Env
+	count   int // of sinks
+	queries map[engine][]query
+}
+
+func TestTablesInHiveAndSpark(t *testing.T) {
+	s := &suite{manual: readManual(t), dir: t.TempDir(), sinks: harness.Env{}, queries: map[engine][]query{}}
+	if !t.Run("writing", func(t *testing.T) {
+		s.kafka = harness.StartKafka(t, local.KafkaOptions{})
+		s.produce(t, logsTopic, logRecords()...)
+		s.addManualTables(t)
+		s.addCodecs(t)
+		s.addRewrite(t)
+		s.addTypes(t)
+		s.addDerivedTables(t)
+		s.addChanges(t)
+		harness.MustRun(t, s.kafka.Env().With(s.sinks), "run", "--once")
+	}) {
+		return
+	}
+	for _, e := range everyEngine {
+		t.Run(string(e), func(t *testing.T) {
+			for i, result := range e.run(t, s.queries[e]) {
+				t.Run(s.queries[e][i].name, func(t *testing.T) { s.queries[e][i].judge(t, result) })
+			}
+		})
+	}
+	t.Run("sluice reads Spark's footers", s.checkRewritten)
+}
+
+func (s *suite) produce(t *testing.T, topic string, records ...*kgo.Record) {
+	s.kafka.CreateTopic(t, topic, 1, nil)
+	s.kafka.Produce(t, topic, records...)
+}
+
+// save puts a file beside the tables, where SCHEMA finds it by its name.
+func (s *suite) save(t *testing.T, name, text string) {
+	harness.Must(t, os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
+}
+
+// store adds a sink with a directory of its own, and returns that.
+func (s *suite) store(topic, settings string) (dir string) {
+	dir = fmt.Sprintf("%s/table%d", s.dir, s.count)
+	s.storeIn(dir, topic, settings)
+	return dir
+}
+
+func (s *suite) storeIn(dir, topic, settings string) {
+	s.sinks = s.sinks.With(s.sink(fmt.Sprint("S", s.count), dir, topic, settings))
+	s.count++
+}
+
+func (s *suite) sink(name, dir, topic, settings string) harness.Env {
+	prefix := "SLUICE_SINK_" + name + "_"
+	env := harness.Env{prefix + "TYPE": "file", prefix + "TOPICS": topic, prefix + "PATH": dir + "/dt=%Y-%m-%d/hour=%H"}
+	for setting := range strings.FieldsSeq(settings) {
+		key, value, _ := strings.Cut(setting, "=")
+		if key == "SCHEMA" {
+			value = filepath.Join(s.dir, value)
+		}
+		env[prefix+key] = value
+	}
+	return env
+}
+
+func (s *suite) ask(q query, engines ...engine) {
+	for _, e := range engines {
+		s.queries[e] = append(s.queries[e], q)
+	}
+}
+
+// result is what an engine made of a query.
+type result struct {
+	Rows  []string
+	Error string
+}
+
+func (e engine) run(t *testing.T, queries []query) (results []result) {
+	var scripts [][]string
+	for _, q := range queries {
+		script := []string{location.ReplaceAllLiteralString(q.definition, "LOCATION '"+q.dir+"'")}
+		if name := tableName.FindStringSubmatch(q.definition)[1]; e == spark {
+			script = slices.Concat(script, q.before, []string{"MSCK REPAIR TABLE " + name, "SELECT * FROM " + name})
+		}
+		scripts = append(scripts, script)
+	}
+	pom, class, source := sparkPom, "RunSpark", sparkSource
+	if version, isHive := strings.CutPrefix(string(e), "hive-"); isHive {
+		pom, class, source = bytes.ReplaceAll(hivePom, []byte("HIVE_VERSION"), []byte(version)), "ReadWithHive", hiveSource
+	}
+	jars, err := local.Fetch(pom)
+	harness.Must(t, err)
+	classpath, err := jars.Compile(class, source)
+	harness.Must(t, err)
+
+	args := []string{"-Xmx1500m", "-Duser.timezone=UTC", "-Dfile.encoding=UTF-8"}
+	for _, opened := range []string{"sun.nio.ch", "java.nio", "java.net", "java.lang", "java.lang.invoke", "java.util", "sun.util.calendar"} {
+		args = append(args, "--add-opens=java.base/"+opened+"=ALL-UNNAMED")
+	}
+	command := classpath.Command(local.ForTests, append(args, class, "scripts.json", "results.json")...)
+	command.Env = append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1")
+	command.Dir = t.TempDir() // Spark's metastore is made there
+	harness.Must(t, os.WriteFile(command.Dir+"/scripts.json", []byte(marshal(t, scripts)), 0o600))
+	_, err = local.Output(command)
+	harness.Must(t, err)
+	text, err := os.ReadFile(command.Dir + "/results.json")
+	harness.Must(t, err)
+	harness.Must(t, json.Unmarshal(text, &results))
+	if len(results) != len(queries) {
+		t.Fatalf("%d results for %d queries", len(results), len(queries))
+	}
+	return results
+}
+
+func (q query) judge(t *testing.T, r result) {
+	var got, want []string
+	for _, text := range r.Rows {
+		decoder := json.NewDecoder(strings.NewReader(text))
+		decoder.UseNumber()
+		var decoded row
+		harness.Must(t, decoder.Decode(&decoded))
+		got = append(got, marshal(t, decoded))
+	}
+	for _, r := range q.want {
+		want = append(want, marshal(t, r))
+	}
+	slices.Sort(got)
+	slices.Sort(want)
+	switch right := r.Error == "" && slices.Equal(got, want); {
+	case q.unreadable && right:
+		t.Error("it is read, and the manual says that it is not")
+	case q.unreadable && !strings.Contains(r.Error, "NoClassDefFoundError"):
+		t.Logf("not read, as the manual says: %.300s %.200q", strings.Join(strings.Fields(r.Error), " "), got[:min(len(got), 1)])
+	case r.Error != "":
+		t.Errorf("%s\n%.1500s", q.definition, r.Error)
+	case len(got) != len(want):
+		t.Errorf("%d rows, want %d", len(got), len(want))
+	case !right:
+		i := 0
+		for got[i] == want[i] {
+			i++
+		}
+		t.Errorf("\n got %.1500s\nwant %.1500s", got[i], want[i])
+	}
+}
+
+func marshal(t *testing.T, value any) string {
+	t.Helper()
+	text, err := json.Marshal(value)
+	harness.Must(t, err)
+	return string(text)
+}
