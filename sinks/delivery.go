@@ -61,7 +61,7 @@ func (d *Delivery) Deliver(ctx context.Context, span Span) (Result, error) {
 	d.on.failures.Store(0)
 	d.on.changeSetback(l.partition, func(s *setback) { *s = setback{} })
 	l.processor.restore(d.on.member)
-	l.stored, l.destination = span.End(), d.on.Sink.Destination()
+	l.stored, l.destination, l.heldAt = span.End(), d.on.Sink.Destination(), time.Now()
 	d.lead(ctx, span.End())
 	return result, nil
 }

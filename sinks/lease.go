@@ -2,6 +2,7 @@ package sinks
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 )
@@ -10,6 +11,9 @@ import (
 type Committed struct {
 	Position
 	Destination string // of the sink that made it; empty if something else did
+
+	// OtherHost means that a worker on another host made it. A local directory there need not be the one here.
+	OtherHost bool
 }
 
 // ClaimOptions is what a claim is told of Kafka, and how it reports. Each function may be nil.
@@ -58,6 +62,7 @@ type Lease struct {
 	unheld      []sighting // the heads of members that could not be claimed
 	destination string     // of the member that vouches for Start
 	stored      Position   // below it, the group is known to have everything
+	heldAt      time.Time  // when the heads were last seen to be ours
 	turn        uint64     // its own, or partitions that roll in step would each keep to one member
 }
 
@@ -93,7 +98,26 @@ func (p *Processor) ClaimWith(ctx context.Context, part Partition, options Claim
 	if err != nil {
 		return nil, err
 	}
+	l.heldAt = time.Now()
 	return l, nil
+}
+
+// Unconfirmed returns how long it is since the claim, a commit or a Confirm.
+func (l *Lease) Unconfirmed() time.Duration { return time.Since(l.heldAt) }
+
+// Confirm returns ErrFenced if a head is no longer as the lease left it. A member that
+// does not answer is left for the next commit to find. It must not run beside one.
+func (l *Lease) Confirm(ctx context.Context) error {
+	l.heldAt = time.Now()
+	for _, h := range l.held {
+		if h.unreachable.Load() {
+			continue
+		}
+		if err := h.claim.Holds(ctx); errors.Is(err, ErrFenced) {
+			return err
+		}
+	}
+	return nil
 }
 
 // holds fails unless every head is still ours. Two workers that claim at once may each have won some of the members.

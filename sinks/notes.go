@@ -32,6 +32,7 @@ const (
 	Recreated     NoteKind = "recreated"      // of a deleted topic of this name: its head, and where its log was last seen to end
 	Restored      NoteKind = "restored"       // stored in the epoch before, and since gone from the destination
 	StateMissing  NoteKind = "state_missing"  // passed under a head that is gone
+	OtherHost     NoteKind = "other_host"     // committed in a local directory on another host, and not in this host's
 	StagedMissing NoteKind = "staged_missing" // committed, with a file that is neither staged nor published
 	OffsetMoved   NoteKind = "offset_moved"   // the head, and the offset that something else committed, which may be lower
 	OffsetMissing NoteKind = "offset_missing" // the head, twice; the consumer group had no offset
@@ -39,7 +40,7 @@ const (
 
 // DiscrepancyKinds returns the kinds of note that Explain has words for.
 func DiscrepancyKinds() []NoteKind {
-	return []NoteKind{Retention, Truncation, Repeated, Recreated, Restored, StateMissing, StagedMissing, OffsetMoved, OffsetMissing}
+	return []NoteKind{Retention, Truncation, Repeated, Recreated, Restored, StateMissing, OtherHost, StagedMissing, OffsetMoved, OffsetMissing}
 }
 
 // Explain tells an operator of a discrepancy on a partition, such as logs-3. It is empty for any other note.
@@ -66,6 +67,9 @@ func (n Note) Explain(partition string) string {
 	case StateMissing:
 		return fmt.Sprintf("the head and the receipts of %s are gone; going on from Kafka's offset, %d. "+
 			"If files below it are gone too, store them again with `sluice offsets reset`", partition, n.To)
+	case OtherHost:
+		return offsets + " were committed on another host, and this host's directory lacks them; going on from Kafka's offset. " +
+			"If the hosts share the directory, it has gone back to an earlier state: store them again with `sluice offsets reset`"
 	case StagedMissing:
 		return offsets + " are committed, but a file of theirs is neither staged nor at its final name. Unless you have moved it, " +
 			"it was deleted from _sluice: `sluice verify --files` names it, and `sluice offsets reset` stores it again"

@@ -3,9 +3,15 @@ package runner
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"sluice/offsets"
 	"sluice/sinks"
+)
+
+const (
+	confirmInterval = 30 * time.Second
+	confirmTimeout  = 5 * time.Second // a stop waits for it
 )
 
 // roll hands the open transaction to a goroutine that commits it. None may be under way.
@@ -70,8 +76,23 @@ func (s *session) land() error {
 	return err
 }
 
+// confirm has an idle partition look at its head, in the place of a commit. Without that, a destination
+// that has gone back to an earlier state would be noticed only at the partition's next record.
+func (s *session) confirm() {
+	done := make(chan error, 1)
+	s.committing = done
+	go func() {
+		ctx, cancel := context.WithTimeout(context.Background(), confirmTimeout)
+		defer cancel()
+		done <- s.lease.Confirm(ctx)
+	}()
+}
+
 // poll is land without the waiting.
 func (s *session) poll() error {
+	if s.open == nil && s.committing == nil && s.lease.Unconfirmed() >= confirmInterval {
+		s.confirm()
+	}
 	if len(s.committing) == 0 {
 		return nil
 	}

@@ -16,7 +16,7 @@ func TestLoadBalancingSpreadsAndSurvivesKills(t *testing.T) {
 			t.Parallel()
 			f, hdfs, dir := newFeed(t, 4), harness.SharedHDFS(t), t.TempDir()
 			root := "/" + f.topic
-			settings := f.group("load_balance", hdfs.URL+root, dir).With(env{
+			settings := f.group("load_balance", hdfs.URL+root, dir).With(briefSession, env{
 				"SLUICE_GROUP_G_SELECTOR": selector, "SLUICE_SINK_FIRST_ROLL_COUNT": "25", "SLUICE_SINK_SECOND_ROLL_COUNT": "25",
 			})
 			workers := []*harness.Sluice{harness.StartSluice(t, settings), harness.StartSluice(t, settings)}

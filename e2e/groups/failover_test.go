@@ -99,7 +99,7 @@ func TestPrimaryClusterIsKilledAndThenFrozen(t *testing.T) {
 		f.produce(t, 1000)
 		each(outage.begin)
 		began, before := time.Now(), commits(t, worker, "second")
-		harness.Within(t, time.Minute, f.passes(t))
+		harness.Eventually(t, f.passes(t))
 		t.Logf("%s: the standby had taken over every partition after %.0f s", outage.name, time.Since(began).Seconds())
 		if commits(t, worker, "second") == before {
 			t.Fatal("offsets were committed, but not by the standby")

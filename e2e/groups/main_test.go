@@ -14,6 +14,9 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 type env = harness.Env
 
+// briefSession is for a worker that is killed, so that the next need not wait long.
+var briefSession = env{"SLUICE_KAFKA_SESSION_TIMEOUT": "3s"}
+
 // feed is a topic, and the numbered lines that it was given. A line's number is its offset.
 type feed struct {
 	kafka      *harness.Kafka
@@ -41,12 +44,12 @@ func (f *feed) produce(t *testing.T, n int) {
 // group is the environment of a worker whose members, first and second, store at the given paths.
 func (f *feed) group(kind, first, second string) env {
 	settings := f.kafka.Env().With(env{
-		"SLUICE_KAFKA_SESSION_TIMEOUT": "3s",
-		"SLUICE_GROUP_G_TYPE":          kind,
-		"SLUICE_GROUP_G_SINKS":         "first,second",
-		"SLUICE_GROUP_G_TOPICS":        f.topic,
-		"SLUICE_GROUP_G_GROUP_ID":      f.topic,
-		"SLUICE_GROUP_G_MAX_PENALTY":   "2s",
+		"SLUICE_GROUP_G_TYPE":        kind,
+		"SLUICE_GROUP_G_SINKS":       "first,second",
+		"SLUICE_GROUP_G_TOPICS":      f.topic,
+		"SLUICE_GROUP_G_GROUP_ID":    f.topic,
+		"SLUICE_GROUP_G_MAX_PENALTY": "2s",
+		"SLUICE_GROUP_G_COMMIT_WAIT": "2s",
 	})
 	for name, path := range map[string]string{"FIRST": first, "SECOND": second} {
 		kind := "file"
