@@ -30,6 +30,7 @@ type outcome struct {
 	verifiedStored int
 	verifiedFaults []verifiedFault
 	staged         []string
+	falseAlarms    []harness.Discrepancy // no fault of a storm changes what is stored
 
 	shares  []int    // the lines of each sink
 	excused int      // repeated lines that the guarantee of groups allows
@@ -59,6 +60,7 @@ func (o outcome) err() error {
 	fail(slices.Contains(o.shares, 0), "a sink has stored nothing: %v", o.shares)
 	fail(!o.verifyAgrees(), "verify disagrees:\n%s%s", o.verify.Stdout, o.verify.Stderr)
 	fail(len(o.staged) > 0, "left staged:\n%s", strings.Join(o.staged, "\n"))
+	fail(len(o.falseAlarms) > 0, "status reports discrepancies: %+v", o.falseAlarms)
 	return errors.Join(failures...)
 }
 
@@ -144,6 +146,9 @@ func (r *run) judge(o *outcome, atMarking map[directory][]string) {
 	if r.group != "" {
 		r.judgeRepeats(o, files)
 	}
+	o.falseAlarms = slices.DeleteFunc(harness.Discrepancies(r.t, r.direct()), func(d harness.Discrepancy) bool {
+		return d.Kind == "repeated" && o.excused > 0
+	})
 }
 
 func (r *run) judgeMarker(o *outcome, file string, lines int, tardy bool) {
@@ -166,9 +171,13 @@ type verifiedFault struct {
 	Range offsetRange
 }
 
+// direct is a worker's settings without its links.
+func (r *run) direct() harness.Env {
+	return r.output(func(int) string { return r.hdfs.Addrs[0] }).With(r.kafka.Env())
+}
+
 func (r *run) verify(o *outcome) {
-	direct := r.output(func(int) string { return r.hdfs.Addrs[0] }).With(r.kafka.Env())
-	o.verify = harness.Run(r.t, direct, "verify", "--deep", "--balance", "require", "--json")
+	o.verify = harness.Run(r.t, r.direct(), "verify", "--deep", "--balance", "require", "--json")
 	var report struct {
 		Sinks  []struct{ Partitions []struct{ Stored int } }
 		Faults []verifiedFault

@@ -32,7 +32,7 @@ func (r *run) output(nameNodeOf func(sink int) string) harness.Env {
 	consumer := "SLUICE_SINK_LAKE_"
 	if r.group != "" {
 		consumer = "SLUICE_GROUP_LAKES_"
-		set(consumer, harness.Env{"TYPE": r.group, "SINKS": strings.Join(r.sinks(), ","), "MAX_PENALTY": "2s"})
+		set(consumer, harness.Env{"TYPE": r.group, "SINKS": strings.Join(r.sinks(), ","), "MAX_PENALTY": "2s", "COMMIT_WAIT": "4s"})
 	}
 	set(consumer, harness.Env{"TOPICS": r.name, "GROUP_ID": r.name})
 	for i, sink := range r.sinks() {
