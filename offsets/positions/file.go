@@ -1,9 +1,15 @@
 package positions
 
+import (
+	"encoding/json"
+	"errors"
+)
+
 // File is how far a source has read one file. Offsets and sizes of a gzip file count its content.
 type File struct {
 	Path     string `json:"path"`             // the last known name, only a hint
-	Origin   string `json:"origin,omitempty"` // the name it was first seen under, where that differs
+	Origin   string `json:"origin,omitempty"` // the name it was written under, where that differs
+	Target   string `json:"target,omitempty"` // where that name led, if it is a link or lies behind one
 	Inode    uint64 `json:"inode,string"`     // 0 once the inode is known to hold the file no more
 	Modified int64  `json:"modified,string"`  // nanoseconds since 1970
 	Serial   int64  `json:"serial"`           // orders the files of one source
@@ -14,9 +20,22 @@ type File struct {
 	Head     uint64 `json:"head,string"`
 	HeadSize int    `json:"head_size"`
 	Tail     uint64 `json:"tail,string"`
-	Split    bool   `json:"split,omitempty"` // Offset is inside an event whose first part has been sent
-	Done     bool   `json:"done,omitempty"`  // the file was complete, and all of it has been sent
+	Split    bool   `json:"split,omitempty"`       // Offset is inside an event whose first part has been sent
+	Done     bool   `json:"done,omitempty"`        // the file was complete, and all of it has been sent
+	Gone     int64  `json:"gone,string,omitempty"` // since when the file is known to be gone, in nanoseconds since 1970
 }
 
 // Window is the most bytes that each of a File's hashes covers.
 const Window = 1024
+
+// UnmarshalJSON refuses a position that fits no file.
+func (f *File) UnmarshalJSON(data []byte) error {
+	type fields File
+	if err := json.Unmarshal(data, (*fields)(f)); err != nil {
+		return err
+	}
+	if f.Offset < 0 || f.Size < 0 || f.HeadSize < 0 || f.HeadSize > Window {
+		return errors.New("its offset, size or head_size is out of range; delete the record with a tombstone, and its file is sent again")
+	}
+	return nil
+}

@@ -21,8 +21,6 @@ const (
 
 	// patientScans is how many scans must miss a file before it counts as gone.
 	patientScans = 2
-	// forgetAfter is how long the position of a file that is gone is kept, in case it comes back.
-	forgetAfter = time.Hour
 )
 
 type sighting struct {
@@ -69,6 +67,9 @@ func (sp *spooler) scan() {
 	}
 	for _, f := range sp.files {
 		if f.gone = f.scan != sp.scans && l.err == nil; f.gone && f != sp.current {
+			if f.track == nil && f.ready && f.stat.Size > 0 && f.err == nil {
+				sp.meters.Notice(cursor.FileGone, f.path, "was deleted or moved while it waited its turn, and none of it was sent; leave a file alone once it is in the spool")
+			}
 			sp.detach(f)
 			delete(sp.files, f.stat.Key)
 		}
@@ -80,6 +81,7 @@ func (sp *spooler) scan() {
 	}
 	if sp.resumed {
 		sp.identify()
+		sp.forgetOrphans()
 		sp.plan()
 	}
 }
@@ -114,13 +116,25 @@ func (sp *spooler) sight(s sighting) {
 // observe takes in a file's size and time. After a change it has to settle again.
 func (sp *spooler) observe(f *file, stat cursor.Stat) (changed bool) {
 	changed = stat.Size != f.stat.Size || stat.Modified != f.stat.Modified
+	if changed && f.track != nil && stat.Size != f.stat.Size {
+		sp.noticeChange(f)
+	}
 	if f.stat = stat; changed {
-		f.changedAt, f.err, f.sent = sp.now, nil, false
+		f.changedAt, f.err, f.sent, f.ready = sp.now, nil, false, false
 		if f == sp.current && !f.gone {
 			sp.closeCurrent()
 		}
 	}
 	return changed
+}
+
+func (sp *spooler) noticeChange(f *file) {
+	if f.noticed {
+		return
+	}
+	f.noticed = true
+	sp.meters.Notice(fileChanged, f.path, "has changed its size since it was first read, so a line of it may be sent in two parts; "+
+		"make SETTLE_TIME longer than the writer's pauses, or write under a name that begins with a dot and then rename")
 }
 
 func (sp *spooler) detach(f *file) {
@@ -154,7 +168,7 @@ func (sp *spooler) identify() {
 			}
 		}
 		if sure && sp.strays[id] != nil {
-			sp.mourn(t)
+			sp.mourn(t, byPath[t.Path] != nil)
 		}
 	}
 }
@@ -184,27 +198,57 @@ func (sp *spooler) adopt(f *file, t *track) error {
 		delete(sp.strays, t.id)
 		f.track, f.err, t.misses = t, nil, 0
 		f.sent = t.Done && f.stat.Modified == t.Modified && (content.Gzip() || f.stat.Size == t.Size)
-		if t.Path != f.path || t.Inode != f.stat.Inode {
-			t.Path, t.Inode, sp.changed[t.id] = f.path, f.stat.Inode, t
+		if !content.Gzip() && f.stat.Size != t.Size {
+			sp.noticeChange(f)
+		}
+		if t.Path != f.path || t.Inode != f.stat.Inode || t.Gone != 0 {
+			t.Path, t.Inode, t.Gone, sp.changed[t.id] = f.path, f.stat.Inode, 0, t
 		}
 	}
 	return err
 }
 
-func (sp *spooler) mourn(t *track) {
+// mourn reports a track that stays without a file, and forgets it in time. With replaced, another file has its name.
+func (sp *spooler) mourn(t *track, replaced bool) {
 	if t.misses++; t.misses < patientScans {
 		sp.nextScan = sp.now.Add(min(sp.settings.PollInterval, 100*time.Millisecond))
 		return
 	}
 	if t.misses == patientScans {
-		t.missedAt = sp.now
+		// A file that is done is meant to go, and its name to be used again, unless it is kept.
+		switch {
+		case t.Gone != 0:
+		case replaced && (!t.Done || sp.settings.OnComplete == keep):
+			sp.noticeReplaced(t)
+		case !t.Done:
+			sp.meters.Notice(cursor.FileGone, t.Path, fmt.Sprintf("is gone, after %d bytes of it were sent", t.Offset))
+		}
 		sp.lose(t)
 	}
-	if t.Done && sp.settings.OnComplete != keep || sp.now.Sub(t.missedAt) > forgetAfter {
-		delete(sp.strays, t.id)
+	if t.Done && sp.settings.OnComplete != keep {
 		sp.changed[t.id] = nil
+	} else if !sp.expire(t) {
+		return
 	}
+	delete(sp.strays, t.id)
 }
+
+func (sp *spooler) noticeReplaced(t *track) {
+	sp.meters.Notice(cursor.FileReplaced, t.Path, fmt.Sprintf("is no longer the file of which %d bytes were sent, and is read from its start", t.Offset))
+}
+
+// expire saves that a track's file is gone, or forgets the track if that is long ago.
+func (sp *spooler) expire(t *track) bool {
+	news, expired := cursor.Absent(&t.File, sp.now)
+	if expired {
+		sp.changed[t.id] = nil
+	} else if news {
+		sp.changed[t.id] = t
+	}
+	return expired
+}
+
+func (sp *spooler) forgetOrphans() { sp.orphans = slices.DeleteFunc(sp.orphans, sp.expire) }
 
 func (sp *spooler) lose(t *track) {
 	if t.Offset < t.Size {
@@ -232,7 +276,7 @@ func (sp *spooler) plan() {
 				continue
 			}
 		}
-		if f != sp.current && !sp.doubtful[f] {
+		if f.ready = sp.settled(f); f != sp.current && !sp.doubtful[f] {
 			sp.queue = append(sp.queue, f)
 		}
 		if !f.awaited {

@@ -4,6 +4,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +22,9 @@ import (
 // mostTurns bounds one Fill, and with it the positions in one batch.
 const mostTurns = 1024
 
+// fileChanged is the kind of discrepancy of a file that grows or shrinks once it is being sent.
+const fileChanged = "file_changed"
+
 // file is one inode in the directory.
 type file struct {
 	path  string
@@ -31,6 +36,8 @@ type file struct {
 	after     time.Time // it arrived later than this
 	awaited   bool      // after is set, and holds the watermark back
 	gone      bool
+	ready     bool  // a scan has found it settled
+	noticed   bool  // a change of it has been reported
 	sent      bool  // all of it is in batches
 	err       error // why it cannot be read
 }
@@ -39,9 +46,8 @@ type file struct {
 type track struct {
 	id string
 	positions.File
-	savedIn  int64 // the last batch that holds it
-	misses   int   // scans that have not found its file
-	missedAt time.Time
+	savedIn int64 // the last batch that holds it
+	misses  int   // scans that have not found its file
 }
 
 // spooler is the commit.Reader of a spool source.
@@ -57,6 +63,7 @@ type spooler struct {
 	strays    map[string]*track
 	changed   map[string]*track // to be saved, or with nil forgotten
 	doubtful  map[*file]bool    // it may have a position, but cannot be read to tell
+	orphans   []*track          // of another DIR, and without a file
 	queue     []*file
 	finishing []*file
 	current   *file
@@ -79,6 +86,7 @@ type meters struct {
 func newSpooler(s *Settings, rt sources.Runtime) *spooler {
 	m := rt.Metrics
 	m.Stages(stageFinish)
+	m.DiscrepancyKinds(fileChanged)
 	return &spooler{
 		settings: s, rt: rt, reader: cursor.NewReader(rt, &s.Common, &s.Settings),
 		files: map[cursor.Key]*file{}, named: map[string]bool{}, since: time.Now(),
@@ -100,14 +108,16 @@ func (sp *spooler) Resume(state positions.State, now time.Time) {
 	if sp.watermark = (time.Time{}); state.Source != nil && !state.Source.Since.IsZero() {
 		sp.since, sp.watermark = state.Source.Since, state.Source.Watermark
 	}
-	sp.listedAt = sp.watermark
+	sp.listedAt, sp.orphans = sp.watermark, nil
 	for _, f := range sp.files {
 		f.track, f.sent, f.awaited = nil, false, false
 	}
 	for id, pos := range state.Files {
-		// Positions of another DIR stay in Kafka, in case that comes back.
+		// Positions of another DIR stay in Kafka as long as their files do, in case that comes back.
 		if strings.HasPrefix(pos.Path, strings.TrimSuffix(sp.settings.Dir, "/")+"/") {
 			sp.strays[id] = &track{id: id, File: pos}
+		} else if _, err := os.Lstat(pos.Path); errors.Is(err, fs.ErrNotExist) {
+			sp.orphans = append(sp.orphans, &track{id: id, File: pos})
 		}
 	}
 	sp.resumed = true
@@ -235,6 +245,7 @@ func (sp *spooler) trouble(f *file, err error) {
 	switch {
 	case errors.Is(err, cursor.ErrMoved):
 	case errors.Is(err, cursor.ErrChanged): // rewritten in place, and so a new file
+		sp.noticeReplaced(f.track)
 		sp.lose(f.track)
 		sp.changed[f.track.id], f.track = nil, nil
 	case cursor.IsCorrupt(err):

@@ -13,7 +13,7 @@ import (
 // copied it but not truncated it yet, or compressed it but not deleted it yet.
 // Only names that rotation would give count, so two logs that are alike are both sent.
 func (fo *follower) isCopy(f *file, head []byte) (bool, error) {
-	live := lineageOf(f.path).live
+	live := f.live()
 	if live == f.path && fo.byPath[strings.TrimSuffix(live, filepath.Ext(live))] == f {
 		return false, nil
 	}
@@ -44,7 +44,7 @@ func (fo *follower) isCopy(f *file, head []byte) (bool, error) {
 
 func (fo *follower) repeats(f *file, head []byte, other *file) (bool, error) {
 	packs := f.path == other.path+".gz" || f.path+".gz" == other.path || other.gone || other.stat.Modified == f.stat.Modified
-	derived := derives(f.path, other.path) && !other.gone
+	derived := (derives(f.path, other.path) || f.log == other.path) && !other.gone
 	if !packs && !derived {
 		return false, nil
 	}
@@ -56,16 +56,19 @@ func (fo *follower) repeats(f *file, head []byte, other *file) (bool, error) {
 		return false, nil // that file's own trouble
 	case f.gzip != other.gzip:
 		// Between two files that are both new, the plain one is the original.
-		sameLog := lineageOf(f.path).live == lineageOf(other.path).live
-		alike := packs && sameLog && (f.gzip || other.track != nil) && len(theirs) > 0 && bytes.HasPrefix(theirs, head)
+		sameLog := f.live() == other.live() || lineageOf(f.path).live == lineageOf(other.path).live || other.gone && resembles(f.path, other.live())
+		alike := sameLog && (f.gzip || other.track != nil) && len(theirs) > 0 && bytes.HasPrefix(theirs, head)
+		if alike && !packs {
+			return f.gzip && other.path == f.live() && fo.unpacksTo(f, other), nil
+		}
 		if alike && f.gzip && other.gone && other.stat.Modified != f.stat.Modified {
-			return fo.packsDeleted(f, other), nil
+			return fo.unpacksTo(f, other), nil
 		}
 		return alike, nil
 	case f.gzip || !derived:
 		return false, nil
 	}
-	copied, err := f.content.Copies(other.content, f.stat.Size)
+	copied, err := f.content.Copies(other.content, f.size())
 	if !copied && err == nil && other.track != nil {
 		// The truncation may have come this very moment. Then f belongs to that track.
 		if fo.verify(other); other.track == nil {
@@ -75,15 +78,15 @@ func (fo *follower) repeats(f *file, head []byte, other *file) (bool, error) {
 	return copied, err
 }
 
-// packsDeleted reports whether a gzip file holds a deleted one, where neither
-// name nor time says so and all they share may be a header. That takes unpacking it, so a yes is remembered.
-func (fo *follower) packsDeleted(f, other *file) bool {
+// unpacksTo reports whether a gzip file holds a deleted or a live one, where neither name nor
+// time says so and all they share may be a header. That takes unpacking it, so a yes is remembered.
+func (fo *follower) unpacksTo(f, other *file) bool {
 	if f.copied && f.original == other {
 		return true
 	}
 	length, err := f.content.Length()
 	if err != nil {
-		return false // its compressor is still at work, so its original is still there
+		return !other.gone && !fo.quiet(f, fo.settings.RotateWait) // its compressor is still at work, so its original is still there
 	}
 	copied, _ := f.content.Copies(other.content, length) // reading f meets the error again
 	if copied {

@@ -17,12 +17,18 @@ import (
 // descriptor keeps a deleted log readable.
 type file struct {
 	path    string
+	target  string // where path leads, if it is a link or lies behind one
+	link    bool   // path itself is the link
+	log     string // the live name of its log, where path does not tell
+	firstAt string // with log, where that name led when the file had it
 	role    role
 	stat    cursor.Stat
+	extent  cursor.Extent
 	content *cursor.Content // nil while closed
 	track   *track          // nil until it is known which position is this file's
 
 	scan      int       // the last scan that saw it
+	keepUntil int       // the scan by which the file that took its name has been compared with it
 	changedAt time.Time // when it last grew
 	skip      int64     // its size at the start, where the source begins at the end
 	inherited bool      // skip is Flume's position instead, which may lie within a line
@@ -31,7 +37,8 @@ type file struct {
 	gone      bool      // it has no name that we can see
 	gzip      bool
 	copied    bool  // it repeats another file
-	original  *file // the deleted file that unpacking has shown it to repeat
+	vacated   bool  // since it is gone, its name was seen empty or without a file
+	original  *file // the file that unpacking has shown it to repeat
 	queued    bool  // it is among the follower's turns
 	err       error // why it cannot be read
 }
@@ -49,9 +56,20 @@ type track struct {
 	owed       int64 // later files of its log wait until Offset is here
 	due        int64 // the watermark waits until Offset is here
 	superseded bool  // a later file of its log has been written since
-	misses     int   // scans that have not found its content
-	missedAt   time.Time
+	shrunk     bool  // its file is shorter than Size, and that has been reported
+
+	strayAt   time.Time // when it lost its file
+	misses    int       // scans that have not found its content
+	soughtIn  int       // the last scan that searched for it
+	patientIn int       // the last scan that found its file being refilled
+	dropped   bool      // it lost its file while this process ran
+
+	left   positions.File // as it was before the scan leftIn, which found it rotated or in another file
+	leftIn int
 }
+
+// finished reports whether the file was seen to be deleted, so that it cannot have grown.
+func (t *track) finished() bool { return t.Inode == 0 && t.Gone != 0 }
 
 func (t *track) origin() string { return cmp.Or(t.Origin, t.Path) }
 
@@ -61,6 +79,42 @@ type log struct {
 	lane   uint32
 	tracks []*track
 }
+
+// live returns the name of the file's log.
+func (f *file) live() string {
+	if f.log != "" {
+		return f.log
+	}
+	return lineageOf(f.path).live
+}
+
+// size is the file's size without what is preallocated, as far as that is known.
+func (f *file) size() int64 {
+	if f.extent.Padded {
+		return min(f.extent.Written, f.stat.Size)
+	}
+	return f.stat.Size
+}
+
+// written cuts off the part of a file's head that is only preallocated.
+func (f *file) written(head []byte) []byte {
+	if f.gzip {
+		return head
+	}
+	return head[:min(int64(len(head)), f.size())]
+}
+
+// deleted reports whether the file is open, and has no name anywhere.
+func (f *file) deleted() bool {
+	if f.content == nil {
+		return false
+	}
+	stat, err := f.content.Stat()
+	return err == nil && stat.Deleted
+}
+
+// rotated reports whether the writer of a file with a track has gone on to another.
+func (f *file) rotated() bool { return f.gone || f.track.superseded || f.track.Origin != "" }
 
 // unread estimates the bytes that wait in the file.
 func (f *file) unread() int64 {
@@ -167,6 +221,19 @@ func (fo *follower) observe(f *file, stat cursor.Stat) (changed bool) {
 	return changed
 }
 
+// measure learns how much of an open file is written.
+func (fo *follower) measure(f *file) error {
+	before := f.extent
+	err := fo.reader.Measure(f.content, &f.extent, f.stat)
+	if before.Padded && f.extent.Written > before.Written {
+		f.changedAt = fo.now
+		if !fo.rt.Once {
+			fo.lively[f] = struct{}{}
+		}
+	}
+	return err
+}
+
 // verify checks that a file still holds its track's content, and if so lets it be read.
 func (fo *follower) verify(f *file) {
 	f.err = nil
@@ -183,7 +250,7 @@ func (fo *follower) verify(f *file) {
 		fo.trouble(f, err)
 		return
 	}
-	cursor.Extend(&f.track.File, head)
+	cursor.Extend(&f.track.File, f.written(head))
 	fo.update(f)
 }
 
@@ -196,6 +263,9 @@ func (fo *follower) headOf(f *file) ([]byte, error) {
 			return nil, err
 		}
 		f.gzip = f.content.Gzip()
+	}
+	if err := fo.measure(f); err != nil {
+		return nil, err
 	}
 	defer fo.rest(f)
 	return f.content.Head()
@@ -217,12 +287,25 @@ func (fo *follower) update(f *file) {
 	} else {
 		t.Origin = ""
 	}
+	if t.Origin == "" && !f.gone {
+		t.Target = f.target
+	}
+	if f.log = ""; lineageOf(f.path).live != t.log.live {
+		f.log = t.log.live
+	}
 	if f.gzip {
 		t.Done = f.content.Repacks(&t.File, f.stat)
 	} else {
-		t.Size, t.Done = max(t.Size, f.stat.Size), false
+		fo.resize(f)
+		t.Done = false
+	}
+	if !f.gone {
+		t.Gone = 0
 	}
 	t.Path, t.Inode, t.Modified = f.path, f.stat.Inode, f.stat.Modified
+	if t.Origin != "" && (before.Origin == "" || before.Gone != 0 && t.Gone == 0 || before.Path != t.Path && before.Modified != t.Modified) {
+		t.left, t.leftIn = before, fo.scans
+	}
 	if t.File != before {
 		fo.changed[t.id] = t
 	}
@@ -231,9 +314,22 @@ func (fo *follower) update(f *file) {
 	}
 }
 
+// resize takes a plain file's size into its track.
+func (fo *follower) resize(f *file) {
+	t := f.track
+	if f.extent.Padded && t.Size == f.stat.Size { // a position may count the padding
+		t.Size = t.Offset
+	}
+	shrunk := f.size() < t.Size
+	if shrunk && !t.shrunk && t.Inode == f.stat.Inode {
+		fo.meters.Notice(cursor.FileTruncated, f.path, fmt.Sprintf("has shrunk from %d to %d bytes, of which %d were sent; it is read on from there", t.Size, f.size(), t.Offset))
+	}
+	t.Size, t.shrunk = max(t.Size, f.size()), shrunk
+}
+
 func (fo *follower) attach(t *track, f *file) {
 	t.file, t.misses, f.track, f.wanted, f.copied, f.err = f, 0, t, true, false, nil
-	f.first = f.stat.Size
+	f.first = f.size()
 	delete(fo.strays, t.id)
 	fo.update(f)
 	if t.owed > 0 && f.unread() == 0 {
@@ -248,6 +344,8 @@ func (fo *follower) detach(f *file, forever bool) {
 		return
 	}
 	t.file, f.track, f.skip, f.wanted = nil, nil, 0, f.role == matched
+	f.log, f.extent = "", cursor.Extent{}
+	t.strayAt, t.dropped = fo.now, true
 	fo.strays[t.id], fo.scanSoon = t, true
 	delete(fo.waiting, f)
 	if fo.unpacking == f {

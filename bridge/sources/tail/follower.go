@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -23,26 +24,29 @@ const (
 
 // follower is the commit.Reader of a tail source.
 type follower struct {
-	settings *Settings
-	rt       sources.Runtime
-	globs    globs
-	reader   *cursor.Reader
-	watcher  *notify.Watcher
-	meters   meters
-	now      time.Time
-	elapsed  func(time.Time) time.Duration // on the real clock, which paces the scans
+	settings     *Settings
+	rt           sources.Runtime
+	globs        globs
+	rotatedPaths globs
+	reader       *cursor.Reader
+	watcher      *notify.Watcher
+	meters       meters
+	now          time.Time
+	elapsed      func(time.Time) time.Duration // on the real clock, which paces the scans
 
 	// What is on this machine.
-	files   map[cursor.Key]*file
-	byPath  map[string]*file
-	opened  map[*file]struct{}
-	held    map[*file]struct{} // open, and without a name
-	lively  map[*file]struct{}
-	maxOpen int
-	pinned  *file // not to be closed just now
+	files    map[cursor.Key]*file
+	byPath   map[string]*file
+	byTarget map[string]*file // the files that links lead to
+	opened   map[*file]struct{}
+	held     map[*file]struct{} // open, and without a name
+	lively   map[*file]struct{}
+	maxOpen  int
+	pinned   *file // not to be closed just now
 
 	scans                            int
 	scanSoon                         bool
+	scannedAt                        time.Time
 	nextScan, earliestScan, nextPoll time.Time
 	stopping                         bool
 	listError, lost                  error
@@ -57,6 +61,7 @@ type follower struct {
 type progress struct {
 	tracks  map[string]*track
 	strays  map[string]*track // without a file
+	orphans map[string]*track // outside the globs, and without a file
 	changed map[string]*track // to be saved, or with nil forgotten
 	logs    map[string]*log
 	serial  int64
@@ -79,6 +84,7 @@ func newFollower(s *Settings, rt sources.Runtime) *follower {
 	m := rt.Metrics
 	fo := &follower{
 		settings: s, rt: rt, watcher: notify.New(m.Log), globs: newGlobs(s.Paths, s.Exclude),
+		rotatedPaths: rotatedGlobs(s.RotatedPaths), byTarget: map[string]*file{},
 		reader: cursor.NewReader(rt, &s.Common, &s.Settings), maxOpen: openFileLimit(s.MaxOpenFiles),
 		files: map[cursor.Key]*file{}, byPath: map[string]*file{},
 		opened: map[*file]struct{}{}, held: map[*file]struct{}{}, lively: map[*file]struct{}{},
@@ -91,7 +97,8 @@ func newFollower(s *Settings, rt sources.Runtime) *follower {
 			held:       m.Gauge("held_bytes", "Bytes of deleted files that are held open until Kafka has them."),
 		},
 	}
-	holes := m.Counter("hole_bytes_total", "NUL bytes skipped at the start of files, as truncation leaves them under a writer that does not append.")
+	m.DiscrepancyKinds(filePassedOver)
+	holes := m.Counter("hole_bytes_total", "NUL bytes skipped in files, as a crash leaves them, or truncation under a writer that does not append.")
 	fo.reader.Holes = func(bytes int) { holes.Add(float64(bytes)) }
 	return fo
 }
@@ -101,7 +108,7 @@ func (fo *follower) Resume(state positions.State, now time.Time) {
 	fo.now = now
 	fo.progress = progress{
 		tracks: map[string]*track{}, strays: map[string]*track{}, changed: map[string]*track{},
-		logs: map[string]*log{}, waiting: map[*file]time.Time{},
+		orphans: map[string]*track{}, logs: map[string]*log{}, waiting: map[*file]time.Time{},
 	}
 	ranBefore := state.Source != nil && !state.Source.Since.IsZero()
 	if ranBefore {
@@ -117,14 +124,18 @@ func (fo *follower) Resume(state positions.State, now time.Time) {
 		fo.takeOver()
 	}
 	ids := slices.SortedFunc(maps.Keys(state.Files), func(a, b string) int { return int(state.Files[a].Serial - state.Files[b].Serial) })
+	outside := map[string]positions.File{}
 	for _, id := range ids {
 		pos := state.Files[id]
 		fo.serial = pos.Serial
-		// Positions outside today's globs stay in Kafka, in case the globs come back.
 		if fo.globs.covers(pos.Path) || pos.Origin != "" && fo.globs.covers(pos.Origin) {
 			fo.strays[id] = fo.addTrack(id, pos)
+			fo.strays[id].strayAt = now
+		} else {
+			outside[id] = pos
 		}
 	}
+	fo.findOrphans(outside)
 	fo.resumed = true
 	// Twice where the first is unsure, so that the first transaction has every file of the start.
 	for again := 0; again == 0 || fo.scanSoon && again <= patientScans; again++ {
@@ -184,7 +195,7 @@ func (fo *follower) takeHints() {
 	hints := fo.watcher.Take()
 	fo.scanSoon = fo.scanSoon || hints.Names
 	for path := range hints.Written {
-		switch f := fo.byPath[path]; {
+		switch f := cmp.Or(fo.byPath[path], fo.byTarget[path]); {
 		case f == nil:
 		case f.track == nil:
 			fo.scanSoon = fo.scanSoon || fo.resumed && f.wanted
@@ -244,7 +255,7 @@ func (fo *follower) Progress() commit.Progress {
 		switch t := f.track; {
 		case f.err != nil || f.copied:
 		case t == nil:
-			p.AtRisk += f.stat.Size
+			p.AtRisk += f.size()
 		case t.savedIn > fo.committed:
 			p.AtRisk += f.unread() + t.Offset - t.safe
 		default:

@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -25,9 +26,11 @@ const (
 
 // sighting is one name in one listing.
 type sighting struct {
-	path string
-	stat cursor.Stat
-	role role
+	path   string
+	stat   cursor.Stat
+	role   role
+	target string // where path leads, if it is a link or lies behind one
+	link   bool   // path itself is the link
 }
 
 // listing is what one walk over the globs has found.
@@ -36,6 +39,18 @@ type listing struct {
 	dirs   map[string][]fs.DirEntry
 	blind  []string // paths that exist but could not be looked at
 	errors []error
+
+	links  []sighting          // the matches that are links
+	real   map[string]string   // folders without their links
+	sorted map[string][]string // the names in folders
+
+	nearby    []sighting // files that may be copies of a content that is sought
+	strangers int        // how many files of unrelated names the search has looked at
+	cutShort  bool       // the search has left folders out
+}
+
+func newListing() *listing {
+	return &listing{dirs: map[string][]fs.DirEntry{}, real: map[string]string{}, sorted: map[string][]string{}}
 }
 
 // globs is the source's patterns, cut at their slashes.
@@ -96,7 +111,7 @@ func (g globs) covers(path string) bool {
 }
 
 func (g globs) list() *listing {
-	l := &listing{dirs: map[string][]fs.DirEntry{}}
+	l := newListing()
 	for _, parts := range g.include {
 		g.walk(l, "/", parts)
 	}
@@ -115,7 +130,7 @@ func (g globs) walk(l *listing, dir string, parts []string) {
 	for _, entry := range l.read(dir) {
 		switch name := entry.Name(); {
 		case len(parts) == 1:
-			g.consider(l, dir, name, part)
+			g.consider(l, dir, entry, part)
 		case part == anyDepth: // links are not followed, since they can form loops
 			if entry.IsDir() && matchName("*", name) {
 				g.walk(l, join(dir, name), parts)
@@ -139,8 +154,8 @@ func unescape(part string) string {
 
 func join(dir, name string) string { return strings.TrimSuffix(dir, "/") + "/" + name }
 
-func (g globs) consider(l *listing, dir, name, pattern string) {
-	why := matched
+func (g globs) consider(l *listing, dir string, entry fs.DirEntry, pattern string) {
+	name, why := entry.Name(), matched
 	if !matchName(pattern, name) {
 		live := lineageOf(name).live
 		if live == name || !matchName(pattern, live) || g.excludes(join(dir, live)) {
@@ -149,18 +164,67 @@ func (g globs) consider(l *listing, dir, name, pattern string) {
 		why = rotation
 	}
 	if path := join(dir, name); !g.excludes(path) {
-		l.look(path, why)
+		l.look(dir, entry, why)
 	}
 }
 
-// look adds path to the listing if it is a regular file.
-func (l *listing) look(path string, why role) {
-	info, err := os.Stat(path)
-	if err == nil && info.Mode().IsRegular() {
-		l.files = append(l.files, sighting{path, cursor.StatOf(info), why})
-	} else if why != neighbour {
-		l.failed(path, err)
+// look adds an entry to the listing if it is a regular file, or a link to one.
+func (l *listing) look(dir string, entry fs.DirEntry, why role) {
+	s := sighting{path: join(dir, entry.Name()), role: why, link: entry.Type()&fs.ModeSymlink != 0}
+	if s.link {
+		s.target, _ = filepath.EvalSymlinks(s.path) // Stat fails too
+	} else if real := l.realFolder(dir); real != dir {
+		s.target = join(real, entry.Name())
 	}
+	info, err := os.Stat(cmp.Or(s.target, s.path))
+	if err != nil || !info.Mode().IsRegular() {
+		l.failed(s.path, err)
+		return
+	}
+	s.stat = cursor.StatOf(info)
+	if l.files = append(l.files, s); s.link && s.target != "" && why == matched {
+		l.links = append(l.links, s)
+	}
+}
+
+func (l *listing) realFolder(dir string) string {
+	if l.real[dir] == "" {
+		real, _ := filepath.EvalSymlinks(dir) // without it, the folder is taken as it is named
+		l.real[dir] = cmp.Or(real, dir)
+	}
+	return l.real[dir]
+}
+
+// namesWith returns the names in a folder that begin with prefix.
+func (l *listing) namesWith(dir, prefix string) []string {
+	names, known := l.sorted[dir]
+	if !known {
+		for _, entry := range l.read(dir) {
+			names = append(names, entry.Name())
+		}
+		slices.Sort(names)
+		l.sorted[dir] = names
+	}
+	from, _ := slices.BinarySearch(names, prefix)
+	to := from
+	for to < len(names) && strings.HasPrefix(names[to], prefix) {
+		to++
+	}
+	return names[from:to]
+}
+
+// peek reads as much of a folder as the budget allows. No glob asks for it, so an error is no failure.
+func (l *listing) peek(dir string, budget *int) []fs.DirEntry {
+	entries, known := l.dirs[dir]
+	if known || *budget <= 0 {
+		return entries
+	}
+	if file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0); err == nil {
+		defer file.Close()
+		entries, _ = file.ReadDir(*budget)
+	}
+	*budget -= len(entries)
+	return entries
 }
 
 func (l *listing) read(dir string) []fs.DirEntry {

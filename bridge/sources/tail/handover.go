@@ -12,6 +12,7 @@ import (
 
 	"sluice/bridge/config"
 	"sluice/bridge/flume/taildir"
+	"sluice/bridge/sources/internal/cursor"
 )
 
 // handover is where Flume's TAILDIR source stopped. It counts only in the
@@ -90,8 +91,8 @@ func (fo *follower) takeOver() {
 	for _, p := range h.positions {
 		f := fo.heir(p, byInode[p.Inode])
 		if f == nil || f.stat.Size < p.Offset {
-			log.Warn().Str("file", p.Path).Int64("offset", p.Offset).Msg("Flume's position is left unused, because its file was deleted, " +
-				"truncated or compressed since; a copy of it may be sent again, and without one what Flume had not read is lost")
+			fo.meters.Notice(cursor.FileGone, p.Path, fmt.Sprintf("was deleted, truncated or compressed after Flume read %d bytes of it, so Flume's position is left unused; "+
+				"a copy of it may be sent again, and without one what Flume had not read is lost", p.Offset))
 			continue
 		}
 		f.skip, f.inherited, f.wanted = p.Offset, true, true

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"slices"
 
 	"sluice/bridge/sources/internal/cursor"
 )
 
 // identify finds the track of each unknown file: first by inode and content,
-// then by content alone. What is left, and is no copy, is a new file.
+// then by name and content, then by content alone. What is left, and is no copy, is a new file.
 func (fo *follower) identify(unknown []*file, l *listing) {
 	unknown = slices.DeleteFunc(unknown, func(f *file) bool {
 		f.wanted = f.wanted || f.role == rotation && f.stat.Modified >= fo.since.UnixNano()
@@ -25,7 +26,7 @@ func (fo *follower) identify(unknown []*file, l *listing) {
 			}
 			err := step(f)
 			if fo.rest(f); errors.Is(err, cursor.ErrMoved) || errors.Is(err, cursor.ErrChanged) {
-				unsettled[lineageOf(f.path).live], fo.scanSoon = true, true
+				unsettled[f.live()], fo.scanSoon = true, true
 			} else if err != nil && f.wanted {
 				fo.trouble(f, err)
 			}
@@ -39,17 +40,33 @@ func (fo *follower) identify(unknown []*file, l *listing) {
 	}
 	unknown = slices.DeleteFunc(unknown, func(f *file) bool { return f.track != nil })
 	sortByAge(unknown)
+	byName := func(f *file) error { return fo.unlessCopy(f, strays.originalsOf(f), fo.adopt) }
 	if len(fo.strays) > 0 {
-		pass(func(f *file) error { return fo.unlessCopy(f, strays.originalsOf(f), fo.adopt) })
+		pass(byName)
+		fo.recognize(unknown, l, unsettled)
+	}
+	if unseen := fo.findUnseen(l); len(unseen) > 0 {
+		all := map[*file]bool{}
+		for _, f := range slices.Concat(unknown, unseen) {
+			all[f] = true
+		}
+		unknown = slices.Collect(maps.Keys(all))
+		if sortByAge(unknown); len(fo.strays) > 0 {
+			pass(byName)
+		}
+	}
+	if len(fo.strays) > 0 {
 		pass(func(f *file) error { return fo.unlessCopy(f, strays.originalsOf(f), fo.adoptShortCopy) })
+		pass(func(f *file) error { return fo.adoptRefill(f, strays, unsettled) })
 		pass(func(f *file) error { return fo.adoptMoved(f, strays) })
 	}
+	pass(fo.takeOverHeld) // now, or the half line of the held file would be sent as a whole one
 	fo.mourn(l, unsettled)
 	pass(func(f *file) error {
-		if !f.wanted || unsettled[lineageOf(f.path).live] {
+		if !f.wanted {
 			return nil
 		}
-		return fo.begin(f)
+		return fo.begin(f, unsettled[f.live()])
 	})
 	for _, f := range unknown {
 		if !f.wanted {
@@ -68,25 +85,53 @@ func sortByAge(files []*file) {
 	list := make([]aged, len(files))
 	for i, f := range files {
 		name := lineageOf(f.path)
-		if list[i] = (aged{f, 0, name.number}); name.live == f.path && !f.gone {
+		if list[i] = (aged{f, 0, name.number}); f.live() == f.path && !f.gone {
 			list[i].live = 1
 		}
 	}
 	slices.SortFunc(list, func(a, b aged) int {
-		return cmp.Or(a.live-b.live, cmp.Compare(a.stat.Modified, b.stat.Modified), b.number-a.number, cmp.Compare(a.path, b.path))
+		return cmp.Or(a.live-b.live, cmp.Compare(a.stat.Modified, b.stat.Modified), b.number-a.number, compareNumbered(a.path, b.path))
 	})
-	for i := range list {
-		files[i] = list[i].file
+	places := map[string][]int{} // of each log's rotations
+	for i, f := range list {
+		if files[i] = f.file; f.live == 0 && !f.gone {
+			places[f.file.live()] = append(places[f.file.live()], i)
+		}
+	}
+	// A compressor may give a file the time of its own work, so there the dates in the names decide.
+	for _, at := range places {
+		log, packed, stamped := make([]*file, len(at)), false, true
+		for i := range at {
+			log[i] = files[at[i]]
+			packed, stamped = packed || log[i].path != unpacked(log[i].path), stamped && stampOf(log[i].path) != ""
+		}
+		if packed && stamped {
+			slices.SortStableFunc(log, func(a, b *file) int { return compareStamps(a.path, b.path) })
+			for i := range at {
+				files[at[i]] = log[i]
+			}
+		}
 	}
 }
 
-// begin gives a new file its track, unless it is a copy.
-func (fo *follower) begin(f *file) error {
+// compareNumbered puts app_9.log before app_10.log.
+func compareNumbered(a, b string) int {
+	return slices.CompareFunc(numbersOf(a), numbersOf(b), func(a, b number) int {
+		return cmp.Or(cmp.Compare(a.text, b.text), len(a.digits)-len(b.digits), cmp.Compare(a.digits, b.digits))
+	})
+}
+
+// begin gives a new file its track, unless it is a copy. With wait, it gets only one that another file has by mistake.
+func (fo *follower) begin(f *file, wait bool) error {
 	head, err := fo.headOf(f)
-	if err != nil || len(head) == 0 {
-		f.copied = err == nil // an empty gzip file has nothing to send either
+	if err != nil || len(f.written(head)) == 0 {
+		f.copied = err == nil && f.gzip // an empty gzip file has nothing to send either
 		return err
 	}
+	if err := fo.takeOverHeld(f); f.track != nil || err != nil { // that file may have been begun only just now
+		return err
+	}
+	head = f.written(head)
 	copied, err := fo.isCopy(f, head)
 	if copied && !f.copied {
 		fo.rt.Metrics.Log.Debug().Str("file", f.path).Msg("not sent: it is a copy of another file")
@@ -94,20 +139,23 @@ func (fo *follower) begin(f *file) error {
 	if f.copied = copied; copied || err != nil {
 		return err
 	}
-	if err := fo.reclaim(f, head); err != nil {
+	if err := fo.reclaim(f, head); err != nil || wait {
 		return err
 	}
 	pos := cursor.Start(head)
 	if f.skip > 0 && f.inherited && !f.gzip {
 		err = f.content.Seek(&pos, f.skip)
 	} else if f.skip > 0 {
-		err = fo.reader.SkipTo(f.content, &pos, head, f.skip)
+		err = fo.reader.SkipTo(f.content, &pos, head, min(f.skip, f.size()))
 	}
 	if err != nil {
 		return err
 	}
 	fo.serial++
 	pos.Path, pos.Serial, pos.Modified = f.path, fo.serial, f.stat.Modified
+	if f.log != "" {
+		pos.Origin, pos.Target = f.log, f.firstAt
+	}
 	t := fo.addTrack(rand.Text()[:16], pos)
 	fo.changed[t.id] = t
 	for _, earlier := range t.log.tracks {
@@ -116,6 +164,7 @@ func (fo *follower) begin(f *file) error {
 		}
 	}
 	fo.attach(t, f)
+	fo.noticeShorterCopy(f)
 	return nil
 }
 
@@ -123,12 +172,12 @@ func (fo *follower) begin(f *file) error {
 // of a file, its successor has passed for it. If the older file f fits that
 // track too, it takes it, and ErrChanged has the successor identified anew.
 func (fo *follower) reclaim(f *file, head []byte) error {
-	l := fo.logs[lineageOf(f.path).live]
+	l := fo.logs[f.live()]
 	if l == nil || f.path == l.live && !f.gone || f.skip > 0 {
 		return nil
 	}
 	for _, t := range l.tracks {
-		if t.file == nil || t.origin() != l.live || t.file.stat.Modified <= f.stat.Modified {
+		if t.file == nil || t.origin() != l.live || t.file.stat.Modified <= f.stat.Modified || compareStamps(t.Path, f.path) < 0 {
 			continue
 		}
 		sent := t.File
@@ -141,7 +190,9 @@ func (fo *follower) reclaim(f *file, head []byte) error {
 			return err
 		}
 		if holds {
-			fo.detach(t.file, true)
+			successor, log := t.file, t.file.log
+			fo.detach(successor, true)
+			successor.wanted, successor.log, successor.firstAt = true, log, t.Target
 			t.Head, t.HeadSize, t.Size = sent.Head, sent.HeadSize, t.Offset // the rest was the successor's
 			fo.attach(t, f)
 			return cursor.ErrChanged

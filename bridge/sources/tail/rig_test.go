@@ -61,6 +61,9 @@ func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }
 
 // touch gives each write a time of its own, which a real clock is too coarse for in a test.
 func (r *rig) touch(name string) {
+	if r.written.Before(r.Now) {
+		r.written = r.Now
+	}
 	r.written = r.written.Add(10 * time.Millisecond)
 	Must(r.t, os.Chtimes(r.path(name), r.written, r.written))
 }
@@ -76,13 +79,58 @@ func (r *rig) read(name string) string {
 	return string(data)
 }
 
-func (r *rig) rename(from, to string) { Must(r.t, os.Rename(r.path(from), r.path(to))) }
-func (r *rig) remove(name string)     { Must(r.t, os.Remove(r.path(name))) }
-
-func (r *rig) truncateLive() {
-	Must(r.t, os.Truncate(r.path(live), 0))
-	r.touch(live)
+func (r *rig) rename(from, to string) {
+	Must(r.t, os.MkdirAll(filepath.Dir(r.path(to)), 0o755))
+	Must(r.t, os.Rename(r.path(from), r.path(to)))
 }
+
+// link points the live name at a file, in one step.
+func (r *rig) link(target string) {
+	Must(r.t, os.Symlink(target, r.path(".link")))
+	r.rename(".link", live)
+}
+
+// roll does as Log4j does: the archive has a time of its own, and the log is made anew.
+func (r *rig) roll(name, archive string) {
+	r.write(archive, Gzip(r.read(name)))
+	r.remove(name)
+	r.write(name, "")
+}
+
+// replace renames a new file over an old one, as rsync does.
+func (r *rig) replace(name, text string) {
+	r.write(".copy", text)
+	r.rename(".copy", name)
+}
+
+// writeAt writes in place. As through a mapping, the file's time stays as it is.
+func (r *rig) writeAt(name string, offset int, text string) {
+	info, err := os.Stat(r.path(name))
+	Must(r.t, err)
+	f, err := os.OpenFile(r.path(name), os.O_WRONLY, 0)
+	Must(r.t, err)
+	defer f.Close()
+	_, err = f.WriteAt([]byte(text), int64(offset))
+	Must(r.t, err)
+	Must(r.t, os.Chtimes(r.path(name), info.ModTime(), info.ModTime()))
+}
+
+func (r *rig) resize(name string, size int) {
+	Must(r.t, os.Truncate(r.path(name), int64(size)))
+	r.touch(name)
+}
+
+// reported checks the discrepancies that the present process has counted.
+func (r *rig) reported(want string) {
+	r.t.Helper()
+	if got := r.agent.Discrepancies(); got != want {
+		r.t.Fatalf("the discrepancies are %q, and should be %q; the log says: %s", got, want, r.agent.Log())
+	}
+}
+
+func (r *rig) remove(name string) { Must(r.t, os.Remove(r.path(name))) }
+
+func (r *rig) truncateLive() { r.resize(live, 0) }
 
 // pack writes name.gz as gzip does, with the time of the original, which it leaves.
 func (r *rig) pack(name string) {

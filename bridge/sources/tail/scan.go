@@ -20,12 +20,16 @@ const (
 func (fo *follower) scan() {
 	began := time.Now()
 	fo.scans++
-	fo.scanSoon = false
+	fo.scanSoon, fo.scannedAt = false, fo.now
 	l := fo.globs.list()
-	fo.watcher.Watch(slices.Collect(maps.Keys(l.dirs)))
-	clear(fo.byPath)
+	watched := slices.Collect(maps.Keys(l.dirs))
+	for _, link := range l.links {
+		watched = append(watched, filepath.Dir(link.target))
+	}
+	slices.Sort(watched)
+	fo.watcher.Watch(slices.Compact(watched))
 	fo.sightAll(l.files)
-	fo.searchNeighbours(l)
+	fo.searchNearby(l)
 	listed := fo.elapsed(began)
 
 	var unknown []*file
@@ -51,6 +55,8 @@ func (fo *follower) scan() {
 func (fo *follower) sightAll(sightings []sighting) {
 	// Of a file's several names, the one that it is known by comes first.
 	var rest []sighting
+	clear(fo.byPath)
+	clear(fo.byTarget)
 	for _, s := range sightings {
 		if f := fo.files[s.stat.Key]; f != nil && f.path == s.path {
 			fo.sight(s)
@@ -75,7 +81,9 @@ func (fo *follower) sight(s sighting) {
 		}
 		fo.files[s.stat.Key] = f
 	}
-	fo.byPath[s.path] = f
+	if fo.byPath[s.path] = f; s.link {
+		fo.byTarget[s.target] = f
+	}
 	if f.scan == fo.scans {
 		f.role = max(f.role, s.role)
 		f.wanted = f.wanted || s.role == matched
@@ -83,9 +91,9 @@ func (fo *follower) sight(s sighting) {
 	}
 	renamed := f.path != s.path
 	if renamed && f.content == nil && f.track == nil {
-		f.wanted = false // this may be another file with the same inode
+		f.wanted, f.log, f.extent = false, "", cursor.Extent{} // this may be another file with the same inode
 	}
-	f.path, f.role, f.scan, f.gone = s.path, s.role, fo.scans, false
+	f.path, f.target, f.link, f.role, f.scan, f.gone = s.path, s.target, s.link, s.role, fo.scans, false
 	f.wanted = f.wanted || s.role == matched
 	delete(fo.held, f)
 	changed := fo.observe(f, s.stat)
@@ -97,7 +105,7 @@ func (fo *follower) sight(s sighting) {
 		// to tell. It must not keep the track from the copy that holds the content.
 		fo.detach(f, false)
 	}
-	if f.track != nil && (changed || renamed || fo.worthRetrying(f)) {
+	if f.track != nil && (changed || renamed || f.extent.Padded && f.err == nil || fo.worthRetrying(f)) {
 		fo.verify(f)
 	} else if changed {
 		f.err = nil
@@ -106,45 +114,6 @@ func (fo *follower) sight(s sighting) {
 
 // worthRetrying is false for a file that only a change can mend.
 func (fo *follower) worthRetrying(f *file) bool { return f.err != nil && !cursor.IsCorrupt(f.err) }
-
-// searchNeighbours looks beside each file that the listing lacks, and beside each
-// content that has lost its file, for the same inode and for names derived from its name.
-func (fo *follower) searchNeighbours(l *listing) {
-	inodes, names := map[uint64]bool{}, map[string][]string{}
-	seek := func(path string, inode uint64) {
-		inodes[inode] = true
-		names[filepath.Dir(path)] = append(names[filepath.Dir(path)], path)
-	}
-	for _, f := range fo.files {
-		if f.scan == fo.scans || f.gone || f.track == nil && !f.wanted {
-			continue
-		}
-		beside := listing{}
-		if beside.look(f.path, neighbour); len(beside.files) == 1 && beside.files[0].stat.Key == f.stat.Key {
-			fo.sight(beside.files[0])
-		} else {
-			seek(f.path, f.stat.Inode)
-		}
-	}
-	for _, t := range fo.strays {
-		if t.misses < patientScans {
-			seek(t.Path, t.Inode)
-		}
-	}
-	for dir, paths := range names {
-		beside := listing{}
-		for _, entry := range l.read(dir) {
-			if path := join(dir, entry.Name()); fo.byPath[path] == nil {
-				beside.look(path, neighbour)
-			}
-		}
-		for _, s := range beside.files {
-			if inodes[s.stat.Inode] || slices.ContainsFunc(paths, func(path string) bool { return derives(s.path, path) }) {
-				fo.sight(s)
-			}
-		}
-	}
-}
 
 // hold keeps a file that has lost its name for as long as its descriptor may
 // give something that Kafka lacks. It returns false once the file is dropped.
@@ -155,21 +124,30 @@ func (fo *follower) hold(f *file) bool {
 	}
 	if !f.gone {
 		f.gone, fo.held[f] = true, struct{}{}
+		if fo.byPath[f.path] != nil {
+			f.keepUntil = fo.scans + patientScans
+		}
 		if f.track != nil {
 			fo.enqueue(f)
 		}
 	}
+	if heir := fo.byPath[f.path]; heir == nil || heir.stat.Size == 0 {
+		f.vacated = true
+	}
 	fo.poll(f)
+	if t := f.track; t != nil && f.stat.Deleted && t.Gone == 0 {
+		t.Gone, fo.changed[t.id] = fo.now.UnixNano(), t
+	}
 	return !fo.release(f)
 }
 
 // release drops a held file that is quiet, and of which Kafka has everything.
 func (fo *follower) release(f *file) bool {
-	done := f.stat.Size == 0 || f.err != nil
+	done := f.size() == 0 || f.err != nil
 	if t := f.track; t != nil {
 		done = (f.unread() == 0 || f.err != nil) && t.savedIn <= fo.committed
 	}
-	if done = done && fo.quiet(f, fo.settings.RotateWait); done {
+	if done = done && fo.quiet(f, fo.settings.RotateWait) && fo.scans >= f.keepUntil; done {
 		fo.drop(f)
 	}
 	return done
@@ -180,7 +158,7 @@ func (fo *follower) poll(f *file) {
 	if f.content == nil {
 		return
 	}
-	if stat, err := f.content.Stat(); err == nil && fo.observe(f, stat) {
+	if stat, err := f.content.Stat(); err == nil && (fo.observe(f, stat) || f.extent.Padded && f.track != nil && f.err == nil) {
 		if f.track != nil {
 			fo.verify(f)
 		} else {
@@ -241,7 +219,7 @@ func (fo *follower) markWatermark(l *listing) {
 	var due []*track
 	for _, f := range fo.files {
 		switch t := f.track; {
-		case t == nil && f.wanted && !f.copied && f.stat.Size > 0 && !cursor.IsCorrupt(f.err):
+		case t == nil && f.wanted && !f.copied && f.size() > 0 && !cursor.IsCorrupt(f.err):
 			return
 		case t != nil && f.unread() > 0:
 			t.due, due = f.end(), append(due, t)

@@ -25,9 +25,10 @@ func Kind() sources.Kind {
 
 // Settings is the variables of a tail source.
 type Settings struct {
-	Paths   config.List `env:"PATHS" required:"true" desc:"The files to follow, as globs between commas. ** stands for any depth of directories."`
-	Exclude config.List `env:"EXCLUDE" desc:"Globs of files to leave out. One without a slash is held against the file's name alone."`
-	Start   string      `env:"START" default:"beginning" oneof:"beginning,end" desc:"Where to begin in the files that exist when the source runs for the very first time."`
+	Paths        config.List `env:"PATHS" required:"true" desc:"The files to follow, as globs between commas. ** stands for any depth of directories."`
+	Exclude      config.List `env:"EXCLUDE" desc:"Globs of files to leave out. One without a slash is held against the file's name alone."`
+	RotatedPaths config.List `env:"ROTATED_PATHS" desc:"Globs of where rotation moves files, if that is not the log's folder or one just below it. Only files that prove to be a followed log's are read."`
+	Start        string      `env:"START" default:"beginning" oneof:"beginning,end" desc:"Where to begin in the files that exist when the source runs for the very first time."`
 	sources.Common
 	cursor.Settings
 	MultilineTimeout time.Duration `env:"MULTILINE_TIMEOUT" default:"2s" min:"10ms" desc:"How long a file must be quiet before its last event is taken as complete."`
@@ -44,6 +45,9 @@ func (s *Settings) Validate(scope *config.Scope) {
 	s.Check(scope)
 	for i, glob := range s.Paths {
 		s.Paths[i] = checkGlob(scope, "PATHS", glob)
+	}
+	for i, glob := range s.RotatedPaths {
+		s.RotatedPaths[i] = checkGlob(scope, "ROTATED_PATHS", glob)
 	}
 	for i, glob := range s.Exclude {
 		if absolute := checkGlob(scope, "EXCLUDE", glob); strings.HasPrefix(glob, "**/") {
@@ -101,7 +105,28 @@ func (s *Settings) Probe() []config.Finding {
 			add(config.OK, glob, fmt.Sprintf("%d match, and can be read", count))
 		}
 	}
+	for _, glob := range s.RotatedPaths {
+		switch found := rotatedGlobs([]string{glob}).list(); {
+		case len(found.errors) > 0:
+			add(config.Fail, glob, fmt.Sprintf("ROTATED_PATHS cannot be searched: %v; give the agent's user the right to", found.errors[0]))
+		case len(found.files) == 0:
+			add(config.Warn, glob, "no file is in ROTATED_PATHS yet; if the log has been rotated before, mend the glob")
+		default:
+			add(config.OK, glob, fmt.Sprintf("%d are searched for a log that was rotated", len(found.files)))
+		}
+	}
 	return findings
+}
+
+// rotatedGlobs takes the name of a folder to mean the files in it.
+func rotatedGlobs(paths []string) globs {
+	var all []string
+	for _, glob := range paths {
+		if all = append(all, glob); !strings.ContainsAny(filepath.Base(glob), metacharacters) {
+			all = append(all, join(glob, "*"))
+		}
+	}
+	return newGlobs(all, nil)
 }
 
 func noMatch(glob string) string {

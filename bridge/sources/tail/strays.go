@@ -2,29 +2,23 @@ package tail
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"sluice/bridge/sources/internal/cursor"
 	"sluice/offsets/positions"
 )
 
-const (
-	// patientScans is how many scans must miss a content before it counts as
-	// gone. One is too few: a listing can miss a file that is being renamed.
-	patientScans = 2
-	// forgetAfter is how long the position of a file that is gone is kept, in case it comes back.
-	forgetAfter = time.Hour
-)
+// patientScans is how many scans must miss a content before it counts as
+// gone. One is too few: a listing can miss a file that is being renamed.
+const patientScans = 2
 
 // strayIndex finds the tracks that have no file.
 type strayIndex struct {
 	byInode map[uint64][]*track
-	byName  map[string][]*track // by path, and by the live name of that
+	byName  map[string][]*track // by path, by the live name of that, and by the name of the log
 	byHead  map[uint64][]*track // those with a full head
 }
 
@@ -32,7 +26,7 @@ func newStrayIndex(strays map[string]*track) strayIndex {
 	x := strayIndex{map[uint64][]*track{}, map[string][]*track{}, map[uint64][]*track{}}
 	for _, t := range slices.SortedFunc(maps.Values(strays), bySerial) {
 		x.byInode[t.Inode] = append(x.byInode[t.Inode], t)
-		for _, name := range slices.Compact([]string{t.Path, lineageOf(t.Path).live}) {
+		for _, name := range slices.Compact([]string{t.Path, lineageOf(t.Path).live, t.log.live}) {
 			x.byName[name] = append(x.byName[name], t)
 		}
 		if t.HeadSize == positions.Window {
@@ -48,10 +42,11 @@ func bySerial(a, b *track) int { return cmp.Compare(a.Serial, b.Serial) }
 // files that begin alike, the one that was read furthest proves the most.
 func (x strayIndex) originalsOf(f *file) []*track {
 	live := lineageOf(f.path).live
-	found := slices.Concat(x.byName[live], x.byName[strings.TrimSuffix(live, filepath.Ext(live))])
+	found := slices.Concat(x.byName[live], x.byName[strings.TrimSuffix(live, filepath.Ext(live))], x.byName[f.log])
 	found = slices.DeleteFunc(found, func(t *track) bool {
 		renumbered := t.Path == f.path && t.Modified == f.stat.Modified // by a new mount, or a restore
-		return t.file != nil || !renumbered && !derives(f.path, t.Path) && (f.path == t.origin() || !derives(f.path, t.origin()))
+		shifted := t.Origin != "" && f.path != live && t.Path != live && lineageOf(t.Path).live == live
+		return t.file != nil || !renumbered && !shifted && f.log != t.log.live && !derives(f.path, t.Path) && (f.path == t.origin() || !derives(f.path, t.origin()))
 	})
 	slices.SortStableFunc(found, func(a, b *track) int { return cmp.Compare(b.Offset, a.Offset) })
 	return found
@@ -80,13 +75,16 @@ func (fo *follower) adopt(f *file, tracks []*track) error {
 	head, err := fo.headOf(f)
 	for _, t := range tracks {
 		// An older rotation may begin with the same header, which may be all that is known of t.
-		older := f.stat.Modified < t.Modified-t.Modified%int64(time.Second) && !f.wanted
+		older := f.stat.Modified < wholeSeconds(t.Modified) && !f.wanted
 		if t.file != nil || err != nil || older && t.Offset <= positions.Window {
 			continue
 		}
 		var holds bool
 		if holds, err = f.content.Holds(&t.File, head, f.stat); holds {
-			fo.attach(t, f)
+			whole := f.gzip && !f.content.Repacks(&t.File, f.stat) && t.Offset == t.Size && f.content.EndsAt(t.Offset)
+			if fo.attach(t, f); whole { // which spares unpacking it a second time
+				t.Done, t.owed, t.due, fo.changed[t.id] = true, 0, 0, t
+			}
 			return nil
 		}
 	}
@@ -136,43 +134,6 @@ func (fo *follower) adoptMoved(f *file, strays strayIndex) error {
 		return err
 	}
 	return fo.unlessCopy(f, slices.DeleteFunc(slices.Clone(strays.byHead[cursor.Start(head).Head]), func(t *track) bool {
-		return t.file != nil || t.Offset < 2*positions.Window
+		return t.file != nil || t.Offset < substantial
 	}), fo.adopt)
-}
-
-// mourn reports what the tracks that stay without a file had left to read, and forgets them in time.
-func (fo *follower) mourn(l *listing, unsettled map[string]bool) {
-	for id, t := range fo.strays {
-		if l.hides(t.Path) || unsettled[t.log.live] && t.misses > 0 {
-			continue
-		}
-		if f := fo.byPath[t.Path]; f != nil && f.err != nil && f.stat.Inode == t.Inode {
-			continue // it is there, but cannot be read
-		}
-		switch t.misses++; {
-		case t.misses < patientScans:
-			unsettled[t.log.live], fo.scanSoon = true, true
-		case t.misses == patientScans:
-			fo.lose(t, t.Offset)
-			t.owed, t.due, t.missedAt = 0, 0, fo.now
-		case fo.now.Sub(t.missedAt) > forgetAfter:
-			delete(fo.strays, id)
-			delete(fo.tracks, id)
-			fo.changed[id] = nil
-			if t.log.tracks = slices.DeleteFunc(t.log.tracks, func(other *track) bool { return other == t }); len(t.log.tracks) == 0 {
-				delete(fo.logs, t.log.live)
-			}
-		}
-	}
-}
-
-// lose reports that a track's bytes from an offset on, if it had any, are out of reach.
-func (fo *follower) lose(t *track, from int64) {
-	if from >= t.Size {
-		return
-	}
-	fo.lost = fmt.Errorf("bytes %d to %d of %s are lost: the file was deleted, truncated or moved out of sight "+
-		"before they were read; keep rotated files for longer, and beside the log", from, t.Size, t.origin())
-	fo.meters.Lose(fo.lost, t.Size-from)
-	t.Size, fo.changed[t.id] = from, t
 }

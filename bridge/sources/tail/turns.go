@@ -8,6 +8,7 @@ import (
 	"sluice/bridge/sources/internal/commit"
 	"sluice/bridge/sources/internal/cursor"
 	"sluice/bridge/sources/internal/lines"
+	"sluice/offsets/positions"
 )
 
 const (
@@ -110,15 +111,7 @@ func (fo *follower) Fill(b *commit.Batch, now time.Time) (more bool) {
 // turn reads one file's share of a batch.
 func (fo *follower) turn(b *commit.Batch, f *file) cursor.Outcome {
 	t := f.track
-	err := fo.open(f)
-	if err == nil {
-		// Before the read, so that a file counts as quiet only if it still is.
-		var stat cursor.Stat
-		if stat, err = f.content.Stat(); err == nil && fo.observe(f, stat) && !fo.rt.Once {
-			fo.lively[f] = struct{}{}
-		}
-	}
-	if err != nil {
+	if err := fo.refresh(f); err != nil {
 		fo.trouble(f, err)
 		f.stat.Modified = 0 // so that the scan which finds the file gives it another turn
 		return cursor.AtEnd
@@ -128,25 +121,26 @@ func (fo *follower) turn(b *commit.Batch, f *file) cursor.Outcome {
 	}
 	before := t.File
 	end, again := fo.ending(f)
-	outcome, err := fo.reader.Turn(b, f.content, &t.File, t.log.lane, end)
+	var outcome cursor.Outcome
+	var err error
+	if end != lines.Open && fo.successor(f) != nil {
+		var rest time.Time
+		if outcome, rest, err = fo.readAcross(b, f, end); !rest.IsZero() {
+			end, again = lines.Open, rest
+		}
+	} else {
+		outcome, err = fo.reader.Turn(b, f.content, &t.File, t.log.lane, end)
+	}
 	if err == nil {
 		t.Modified = f.stat.Modified
 		if !f.gzip && !fo.rt.Once {
-			t.Size = max(t.Size, f.stat.Size)
+			t.Size = max(t.Size, f.size())
 		}
 		if outcome == cursor.AtEnd {
 			fo.reachEnd(f, end, again)
 		}
 	}
-	if t.File != before {
-		fo.changed[t.id] = t
-	}
-	if t.Offset != before.Offset {
-		if t.savedIn <= fo.committed {
-			t.safe = before.Offset
-		}
-		t.savedIn = b.Number
-	}
+	fo.moved(t, before, b)
 	switch {
 	case err != nil:
 		if fo.trouble(f, err); cursor.IsCorrupt(err) {
@@ -159,11 +153,51 @@ func (fo *follower) turn(b *commit.Batch, f *file) cursor.Outcome {
 	return outcome
 }
 
+// refresh opens a file and takes in its size: before a read, so that it counts as quiet only if it still is.
+func (fo *follower) refresh(f *file) error {
+	if err := fo.open(f); err != nil {
+		return err
+	}
+	stat, err := f.content.Stat()
+	if err != nil {
+		return err
+	}
+	if fo.observe(f, stat) && !fo.rt.Once {
+		fo.lively[f] = struct{}{}
+	}
+	return fo.measure(f)
+}
+
+// moved has a track saved with a batch, if that has changed it.
+func (fo *follower) moved(t *track, before positions.File, b *commit.Batch) {
+	if t.File != before {
+		fo.changed[t.id] = t
+	}
+	if t.Offset != before.Offset {
+		if t.savedIn <= fo.committed {
+			t.safe = before.Offset
+		}
+		t.savedIn = b.Number
+	}
+}
+
 // ending says what may follow a file's last byte, and when time alone will change that.
 func (fo *follower) ending(f *file) (lines.End, time.Time) {
-	t, s := f.track, fo.settings
-	rotated := f.gone || t.superseded || t.Origin != ""
-	if f.gzip || fo.rt.Once || fo.stopping && f.gone || rotated && fo.quiet(f, s.RotateWait) {
+	s, rotated := fo.settings, f.rotated()
+	if fo.rt.Once || fo.stopping && f.gone {
+		return lines.Final, time.Time{}
+	}
+	if s.MultilineStart.Regexp != nil && (rotated || f.gzip) {
+		// The rest of its last event may be in a file that only a scan can find.
+		if paused := f.changedAt.Add(s.MultilineTimeout); fo.scannedAt.Before(paused) {
+			if fo.now.Before(paused) {
+				return lines.Open, paused
+			}
+			fo.scanSoon = true
+			return lines.Open, fo.now.Add(min(livelyPoll, s.MultilineTimeout))
+		}
+	}
+	if f.gzip || rotated && fo.quiet(f, s.RotateWait) {
 		return lines.Final, time.Time{}
 	}
 	var again time.Time
@@ -173,10 +207,7 @@ func (fo *follower) ending(f *file) (lines.End, time.Time) {
 	if s.MultilineStart.Regexp == nil || fo.quiet(f, s.MultilineTimeout) {
 		return lines.Paused, again
 	}
-	if paused := f.changedAt.Add(s.MultilineTimeout); !rotated || paused.Before(again) {
-		again = paused
-	}
-	return lines.Open, again
+	return lines.Open, f.changedAt.Add(s.MultilineTimeout)
 }
 
 // reachEnd settles a file that has been read as far as it goes.
@@ -186,7 +217,7 @@ func (fo *follower) reachEnd(f *file, end lines.End, again time.Time) {
 		fo.lose(t, t.Offset) // a copy may be shorter than its original was seen to be
 	}
 	if f.gzip {
-		t.Done, fo.unpacking = true, nil
+		t.Done, fo.unpacking = end == lines.Final || t.Offset >= t.Size, nil
 		f.content.Rest()
 	}
 	if t.Offset < t.Size {

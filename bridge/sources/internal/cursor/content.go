@@ -43,6 +43,7 @@ func StatOf(info fs.FileInfo) Stat {
 type Content struct {
 	file   *os.File
 	gzip   bool
+	limit  int64  // where turns end in a plain file
 	head   []byte // of a gzip file, once it is being read
 	stream *gzip.Reader
 	window []byte // unpacked bytes that the next read may want again
@@ -60,7 +61,7 @@ func Open(path string, key Key) (*Content, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Content{file: file}
+	c := &Content{file: file, limit: math.MaxInt64}
 	stat, err := c.Stat()
 	if err == nil && stat.Key != key {
 		err = ErrMoved
@@ -120,6 +121,14 @@ func (c *Content) Read(p []byte, offset int64) (n int, err error) {
 		err = nil
 	}
 	return n, err
+}
+
+// within returns how many of size bytes from an offset a turn may read, which is never fewer than least.
+func (c *Content) within(offset int64, size, least int) int {
+	if c.gzip {
+		return size
+	}
+	return int(max(min(c.limit-offset, int64(size)), int64(least)))
 }
 
 func (c *Content) unpack(p []byte, offset int64) (int, error) {

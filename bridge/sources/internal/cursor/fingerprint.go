@@ -60,6 +60,12 @@ func (c *Content) Repacks(pos *positions.File, stat Stat) bool {
 	return c.gzip && stat.Modified == pos.Modified && pos.Offset == pos.Size && c.endsAt(pos.Offset, stat)
 }
 
+// EndsAt reports whether the content has nothing from an offset on. Just after Holds, that unpacks nothing again.
+func (c *Content) EndsAt(offset int64) bool {
+	n, err := c.Read(make([]byte, 1), offset)
+	return n == 0 && err == nil
+}
+
 // Copies reports whether the content, of this size, is the start of the original's.
 func (c *Content) Copies(original *Content, size int64) (bool, error) {
 	for _, offset := range []int64{min(size, positions.Window), size} {

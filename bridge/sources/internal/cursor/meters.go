@@ -3,10 +3,12 @@ package cursor
 import (
 	"errors"
 	"io"
+	"time"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
 
 	"sluice/bridge/metrics"
 )
@@ -14,22 +16,46 @@ import (
 // StageRead is the stage of errors from the file system.
 const StageRead = "read"
 
-// Losses reports bytes of files that will never reach Kafka.
+// The kinds of discrepancy between a file and its position.
+const (
+	FileGone      = "file_gone"      // it is nowhere to be found
+	FileTruncated = "file_truncated" // it is shorter than it was
+	FileReplaced  = "file_replaced"  // its name or its inode has other content, or a copy has taken its place
+	BytesLost     = "bytes_lost"     // bytes that it was seen to hold were never read
+)
+
+// Losses reports bytes of files that will never reach Kafka, and files that are not as they were left.
 type Losses struct {
 	metrics *metrics.Component
 	bytes   prometheus.Counter
+	notices zerolog.Logger
 }
 
-// NewLosses registers a source's count of lost bytes.
+// noticesPerMinute keeps thousands of files that go at once from flooding the log. All are counted.
+const noticesPerMinute = 100
+
+// NewLosses registers a source's counts of lost bytes and of discrepancies.
 func NewLosses(m *metrics.Component) Losses {
 	m.Stages(StageRead, "lost")
-	return Losses{m, m.Counter("lost_bytes_total", "Bytes of files that vanished before they were read.")}
+	m.DiscrepancyKinds(FileGone, FileTruncated, FileReplaced, BytesLost)
+	return Losses{
+		m, m.Counter("lost_bytes_total", "Bytes of files that vanished before they were read."),
+		m.Log.Sample(&zerolog.BurstSampler{Burst: noticesPerMinute, Period: time.Minute}),
+	}
 }
 
 // Lose counts a loss, and tells of it.
 func (l Losses) Lose(err error, bytes int64) {
 	l.bytes.Add(float64(bytes))
+	l.metrics.CountDiscrepancy(BytesLost, err.Error())
 	l.Tell("lost", err)
+}
+
+// Notice counts a discrepancy, and warns of it.
+func (l Losses) Notice(kind, path, message string) {
+	message = path + " " + message
+	l.metrics.CountDiscrepancy(kind, message)
+	l.notices.Warn().Str("discrepancy", kind).Str("file", path).Msg(message)
 }
 
 // Tell reports an error that happens once to a file. Each names what no other

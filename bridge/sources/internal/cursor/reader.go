@@ -32,7 +32,7 @@ const (
 
 // Reader cuts one source's files into batches. It is not safe for concurrent use.
 type Reader struct {
-	// Holes, if set, makes the reader skip the NUL bytes at a file's start, and is told how many.
+	// Holes, if set, makes the reader skip the NUL bytes at a file's start and long runs of them elsewhere, and is told how many.
 	Holes func(bytes int)
 
 	settings *Settings
@@ -40,6 +40,7 @@ type Reader struct {
 	splitter lines.Splitter
 	headers  [4]kgo.RecordHeader
 	head     [positions.Window]byte
+	block    []byte // for measuring
 	turns    uint32
 }
 
@@ -69,12 +70,12 @@ func (r *Reader) Turn(b *commit.Batch, c *Content, pos *positions.File, lane uin
 		space = space[:min(size, len(space))]
 		behind := int(min(pos.Offset, positions.Window))
 		from := pos.Offset - int64(behind)
-		n, err := c.Read(space, from)
+		n, err := c.Read(space[:c.within(from, len(space), behind)], from)
 		data, atEnd := space[:n], n < len(space)
 		if n < behind || xxhash.Sum64(data[:behind]) != pos.Tail {
 			return AtEnd, cmp.Or(err, ErrChanged)
 		}
-		head, headErr := r.headOf(c, data, from)
+		head, headErr := r.headOf(c, data, from, pos.HeadSize)
 		if headErr != nil || !Begins(pos, head) {
 			return AtEnd, cmp.Or(headErr, err, ErrChanged)
 		}
@@ -87,7 +88,7 @@ func (r *Reader) Turn(b *commit.Batch, c *Content, pos *positions.File, lane uin
 		if taken > behind {
 			r.turns++ // only those with events, or a steady rhythm of empty ones would skip partitions
 			b.Keep(taken)
-			pos.Offset, pos.Tail = from+int64(taken), xxhash.Sum64(data[max(taken-positions.Window, 0):taken])
+			advance(pos, data, from, taken)
 		}
 		pos.Size = max(pos.Size, from+int64(n))
 		switch {
@@ -101,9 +102,15 @@ func (r *Reader) Turn(b *commit.Batch, c *Content, pos *positions.File, lane uin
 	}
 }
 
-func (r *Reader) headOf(c *Content, data []byte, from int64) (head []byte, err error) {
+// advance moves pos to data[taken], where data begins at the offset base.
+func advance(pos *positions.File, data []byte, base int64, taken int) {
+	pos.Offset, pos.Tail = base+int64(taken), xxhash.Sum64(data[max(taken-positions.Window, 0):taken])
+	pos.Size = max(pos.Size, pos.Offset)
+}
+
+func (r *Reader) headOf(c *Content, data []byte, from int64, least int) (head []byte, err error) {
 	switch {
-	case from == 0:
+	case from == 0 && len(data) >= least:
 		return data[:min(len(data), positions.Window)], nil
 	case c.gzip:
 		if c.head == nil {
@@ -111,7 +118,7 @@ func (r *Reader) headOf(c *Content, data []byte, from int64) (head []byte, err e
 		}
 		return c.head, err
 	}
-	n, err := c.Read(r.head[:], 0)
+	n, err := c.Read(r.head[:c.within(0, len(r.head), least)], 0)
 	return r.head[:n], err
 }
 
@@ -121,32 +128,37 @@ func (r *Reader) cut(b *commit.Batch, pos *positions.File, head, data []byte, at
 	charset, mark := r.settings.Charset.ForFile(head)
 	r.splitter.Use(charset)
 	if pos.Offset == 0 {
-		at = mark
+		at = min(mark, len(data))
 	}
-	if r.Holes != nil && bytes.HasPrefix(head, []byte{0}) && len(bytes.TrimLeft(data[:at], "\x00")) == 0 && !pos.Split {
-		hole := len(data) - at - len(bytes.TrimLeft(data[at:], "\x00"))
-		hole -= hole % charset.Unit()
-		r.Holes(hole)
-		at += hole
+	if r.Holes == nil {
+		return r.cutEvents(b, pos, data, base, at, lane, end)
 	}
-	if r.settings.Spread {
-		lane += r.turns << 1
+	if len(bytes.TrimLeft(data[:at], "\x00")) == 0 && !pos.Split {
+		at = r.skipHole(data, at, charset.Unit())
 	}
-	named := r.nameHeaders(b, cmp.Or(pos.Origin, pos.Path))
+	for {
+		text := beforeHole(data, at, charset.Unit())
+		if len(text) == len(data) {
+			return r.cutEvents(b, pos, data, base, at, lane, end)
+		}
+		if at = r.cutEvents(b, pos, text, base, at, lane, lines.Final); at < len(text) {
+			return at
+		}
+		at = r.skipHole(data, at, charset.Unit())
+	}
+}
+
+func (r *Reader) cutEvents(b *commit.Batch, pos *positions.File, data []byte, base int64, at int, lane uint32, end lines.End) int {
+	lane = r.laneOfTurn(lane)
+	named := r.nameHeaders(b, pos)
 	for !b.Full() {
 		body, n, more := r.splitter.Next(data[at:], end, &b.Arena)
 		if n == 0 {
 			break
 		}
 		headers := named
-		if key := r.settings.OffsetHeader; key != "" {
-			from := len(b.Arena)
-			b.Arena = strconv.AppendInt(b.Arena, base+int64(at), 10)
-			headers = append(headers, kgo.RecordHeader{Key: key, Value: b.Arena[from:len(b.Arena):len(b.Arena)]})
-		}
-		if more || pos.Split {
-			headers = append(headers, sources.SplitFlag(pos.Split, more))
-			b.CountSplit()
+		if more || pos.Split || r.settings.OffsetHeader != "" {
+			headers = r.eventHeaders(b, named, base+int64(at), pos.Split, more)
 		}
 		b.Add(body, lane, headers)
 		at, pos.Split = at+n, more
@@ -154,8 +166,30 @@ func (r *Reader) cut(b *commit.Batch, pos *positions.File, head, data []byte, at
 	return at
 }
 
+func (r *Reader) laneOfTurn(lane uint32) uint32 {
+	if r.settings.Spread {
+		return lane + r.turns<<1
+	}
+	return lane
+}
+
+// eventHeaders appends the headers that tell where an event begins, and whether it is a part of a larger one.
+func (r *Reader) eventHeaders(b *commit.Batch, headers []kgo.RecordHeader, offset int64, begun, more bool) []kgo.RecordHeader {
+	if key := r.settings.OffsetHeader; key != "" {
+		from := len(b.Arena)
+		b.Arena = strconv.AppendInt(b.Arena, offset, 10)
+		headers = append(headers, kgo.RecordHeader{Key: key, Value: b.Arena[from:len(b.Arena):len(b.Arena)]})
+	}
+	if more || begun {
+		headers = append(headers, sources.SplitFlag(begun, more))
+		b.CountSplit()
+	}
+	return headers
+}
+
 // nameHeaders returns the headers that name a file, with room for two more.
-func (r *Reader) nameHeaders(b *commit.Batch, path string) []kgo.RecordHeader {
+func (r *Reader) nameHeaders(b *commit.Batch, pos *positions.File) []kgo.RecordHeader {
+	path := cmp.Or(pos.Origin, pos.Path)
 	headers := r.headers[:0]
 	for _, h := range [...][2]string{{r.settings.FileHeader, path}, {r.settings.BasenameHeader, filepath.Base(path)}} {
 		if h[0] != "" {

@@ -4,16 +4,17 @@ package filetest
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/rs/zerolog"
 
 	"sluice/bridge/config"
@@ -115,6 +116,16 @@ func (a *Agent) Metric(t T, name string) (sum float64) {
 	return 0
 }
 
+// Discrepancies returns what the agent has counted, as "kind=count" in the order of the kinds.
+func (a *Agent) Discrepancies() string {
+	var counts []string
+	for kind, d := range a.Metrics.Discrepancies() {
+		counts = append(counts, fmt.Sprint(kind, "=", d.Count))
+	}
+	slices.Sort(counts)
+	return strings.Join(counts, " ")
+}
+
 // Running is a source at work.
 type Running struct {
 	stop, abort context.CancelFunc
@@ -185,7 +196,7 @@ func Numbered(name string, from, to int) string {
 // Gzip returns text as a gzip file.
 func Gzip(text string) string {
 	var b strings.Builder
-	w := gzip.NewWriter(&b)
+	w, _ := gzip.NewWriterLevel(&b, gzip.StatelessCompression) // a valid level, and the one that needs least memory
 	_, _ = w.Write([]byte(text)) // a Builder cannot fail
 	_ = w.Close()
 	return b.String()

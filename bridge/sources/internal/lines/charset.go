@@ -83,6 +83,9 @@ func (c Charset) lineEnd(data []byte) int {
 	return 0
 }
 
+// FirstLine returns data's first line with its line feed, or nothing if it has none.
+func (c Charset) FirstLine(data []byte) []byte { return data[:c.lineEnd(data)] }
+
 // LastLineEnd returns the length of data up to and including its last line feed.
 func (c Charset) LastLineEnd(data []byte) int {
 	n := len(data) - len(data)%c.Unit()

@@ -118,6 +118,11 @@ func (s *Splitter) continuation(data []byte, n int, end End) int {
 	return n
 }
 
+// Begins reports whether data's first line, as far as it is there, starts an event.
+func (s *Splitter) Begins(data []byte) bool {
+	return s.starts(data[:s.lineLength(data, Final, startWindow)])
+}
+
 func (s *Splitter) starts(line []byte) bool {
 	line = s.charset.chomp(line)
 	if s.decoder != nil {
