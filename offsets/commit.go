@@ -33,6 +33,12 @@ type Commit struct {
 	metadata string
 }
 
+// FromOtherHost reports whether the commit is known to have been made on another host than this.
+func (c Commit) FromOtherHost() bool {
+	host, _ := os.Hostname() // empty if it is unknown
+	return c.Host != "" && host != "" && c.Host != host
+}
+
 func parseStamp(metadata string) (Stamp, error) {
 	var s Stamp
 	if json.Unmarshal([]byte(metadata), &s) != nil || s.Version < stampVersion {

@@ -107,15 +107,14 @@ func (l leader) offsetAt(ctx context.Context, client *kgo.Client, key Key, times
 	if err != nil {
 		return 0, l.failed(err)
 	}
-	for _, topic := range resp.Topics {
-		for _, p := range topic.Partitions {
-			if p.ErrorCode == 0 && p.Offset < 0 {
-				return 0, l.failed(kerr.OffsetNotAvailable)
-			}
-			return p.Offset, l.failed(kerr.ErrorForCode(p.ErrorCode))
-		}
+	if len(resp.Topics) == 0 || len(resp.Topics[0].Partitions) == 0 {
+		return 0, l.failed(kerr.UnknownTopicOrPartition)
 	}
-	return 0, l.failed(kerr.UnknownTopicOrPartition)
+	answer := resp.Topics[0].Partitions[0]
+	if answer.ErrorCode == 0 && answer.Offset < 0 {
+		return 0, l.failed(kerr.OffsetNotAvailable)
+	}
+	return answer.Offset, l.failed(kerr.ErrorForCode(answer.ErrorCode))
 }
 
 // survives returns how far the log still holds what was read up to a mark. That

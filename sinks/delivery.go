@@ -69,12 +69,12 @@ func (d *Delivery) Deliver(ctx context.Context, span Span) (Result, error) {
 // announce fences the other members, and leaves word there that a commit is under way.
 func (d *Delivery) announce(ctx context.Context) error {
 	return d.lease.each(ctx, d.others(), func(h held) error {
-		keeper, ok := h.claim.(Keeper)
+		durable, ok := h.claim.(DurableClaim)
 		if !ok {
 			return h.claim.Fence(ctx)
 		}
-		head, _ := keeper.Head()
-		return keeper.Expect(ctx, later(head, d.lease.stored))
+		head, _ := durable.Head()
+		return durable.Expect(ctx, later(head, d.lease.stored))
 	})
 }
 

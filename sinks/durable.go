@@ -29,8 +29,8 @@ func (t Tip) Succession(sameTopic bool) Note {
 	return Note{Recreated, t.Head.Offset, max(t.Head.Offset, t.Last.LogEnd)}
 }
 
-// Keeper is a Claim whose sink keeps a head and receipts.
-type Keeper interface {
+// DurableClaim is a Claim whose sink keeps a head and receipts.
+type DurableClaim interface {
 	Claim
 	Follower
 

@@ -141,11 +141,11 @@ func (l *Lease) each(ctx context.Context, members []held, do func(held) error) e
 	return nil
 }
 
-// eachKeeper is each for the members that keep a head and receipts.
-func (l *Lease) eachKeeper(ctx context.Context, do func(Keeper) error) error {
+// eachDurable is each for the members that keep a head and receipts.
+func (l *Lease) eachDurable(ctx context.Context, do func(DurableClaim) error) error {
 	return l.each(ctx, l.held, func(h held) error {
-		if keeper, ok := h.claim.(Keeper); ok {
-			return do(keeper)
+		if durable, ok := h.claim.(DurableClaim); ok {
+			return do(durable)
 		}
 		return nil
 	})

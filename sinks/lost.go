@@ -8,6 +8,9 @@ import (
 	"time"
 )
 
+// IsLocal reports whether a destination is a directory of its worker's host.
+func IsLocal(destination string) bool { return strings.HasPrefix(destination, "file:") }
+
 // findLost returns the first offset below the start that no member has any more, or else the start.
 // Its notes are for the first heads. Continued says that those go on from the heads that had no topic id.
 func (l *Lease) findLost(ctx context.Context, tip *Tip, continued bool) (from int64, opening []Note, err error) {
@@ -19,25 +22,25 @@ func (l *Lease) findLost(ctx context.Context, tip *Tip, continued bool) (from in
 	from = l.Start.Offset
 	lowest, whole := from, len(l.held) == len(l.processor.members)
 	for _, h := range l.held {
-		keeper, ok := h.claim.(Keeper)
+		durable, ok := h.claim.(DurableClaim)
 		if !ok {
 			whole = false
 			continue
 		}
-		head, headed := keeper.Head()
-		if before, ok := keeper.Predecessor(); ok && continued {
+		head, headed := durable.Head()
+		if before, ok := durable.Predecessor(); ok && continued {
 			head, headed = before.Head, true
 		}
 		whole = whole && headed && !continued
 		short := own && commit.Destination == h.Sink.Destination() && head.Compare(commit.Position) < 0
 		switch {
-		case commit.OtherHost && strings.HasPrefix(h.Sink.Destination(), "file:"):
+		case commit.OtherHost && IsLocal(h.Sink.Destination()):
 			if whole = false; short {
 				l.Notes = append(l.Notes, Note{OtherHost, min(head.Offset, commit.Offset), commit.Offset})
 			}
 		case short && !headed:
 			began := time.Now()
-			kept, err := keeper.HasFiles(ctx)
+			kept, err := durable.HasFiles(ctx)
 			if err != nil {
 				return 0, nil, l.blame(ctx, h.member, err, began, true)
 			}

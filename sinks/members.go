@@ -143,7 +143,7 @@ func (l *Lease) inDoubt(c *candidate, all []*candidate) bool {
 			}
 		} else if head, ok := other.claim.Head(); ok {
 			heads = append(heads, head)
-			if keeper, ok := other.claim.(Keeper); ok && keeper.Expecting() {
+			if durable, ok := other.claim.(DurableClaim); ok && durable.Expecting() {
 				begun = append(begun, head)
 			}
 		}
@@ -177,14 +177,14 @@ func (l *Lease) enlist(all []*candidate) {
 
 // dropMarks ends the doubt that awaitDoubts has settled or given up on, so that no later claim waits for it again.
 func (l *Lease) dropMarks(ctx context.Context) error {
-	return l.eachKeeper(ctx, func(k Keeper) error {
-		if !k.Expecting() {
+	return l.eachDurable(ctx, func(c DurableClaim) error {
+		if !c.Expecting() {
 			return nil
 		}
-		to, _ := k.Head()
+		to, _ := c.Head()
 		for _, s := range l.unheld {
 			to = later(to, s.head)
 		}
-		return k.Follow(ctx, to)
+		return c.Follow(ctx, to)
 	})
 }

@@ -18,8 +18,8 @@ func (l *Lease) findStart(ctx context.Context) error {
 	}
 	l.meetCommitted(headed)
 	for _, h := range l.held {
-		if keeper, ok := h.claim.(Keeper); ok {
-			l.Notes = append(l.Notes, keeper.Found()...)
+		if durable, ok := h.claim.(DurableClaim); ok {
+			l.Notes = append(l.Notes, durable.Found()...)
 		}
 	}
 
@@ -73,8 +73,8 @@ func (l *Lease) meetPredecessors(ctx context.Context, headed bool) (opening []No
 	var tips []Tip
 	var destinations []string
 	for _, h := range l.held {
-		if keeper, ok := h.claim.(Keeper); ok {
-			if tip, ok := keeper.Predecessor(); ok {
+		if durable, ok := h.claim.(DurableClaim); ok {
+			if tip, ok := durable.Predecessor(); ok {
 				tips, destinations = append(tips, tip), append(destinations, h.Sink.Destination())
 			}
 		}
@@ -143,11 +143,11 @@ func (l *Lease) readTip(ctx context.Context) (*Tip, error) {
 		return nil, nil
 	}
 	var tips []Tip
-	err := l.eachKeeper(ctx, func(k Keeper) error {
-		if _, ok := k.Head(); !ok {
+	err := l.eachDurable(ctx, func(c DurableClaim) error {
+		if _, ok := c.Head(); !ok {
 			return nil
 		}
-		tip, err := k.Tip(ctx)
+		tip, err := c.Tip(ctx)
 		tips = append(tips, tip)
 		return err
 	})
@@ -172,8 +172,8 @@ func (l *Lease) open(ctx context.Context, at Position, notes []Note) error {
 		if _, ok := h.claim.Head(); ok {
 			return nil
 		}
-		if keeper, ok := h.claim.(Keeper); ok {
-			return keeper.OpenWith(ctx, at, notes)
+		if durable, ok := h.claim.(DurableClaim); ok {
+			return durable.OpenWith(ctx, at, notes)
 		}
 		return h.claim.Open(ctx, at)
 	})

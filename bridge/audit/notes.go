@@ -76,7 +76,7 @@ func (s *Status) addNoted(ctx context.Context, o *outputs.Output, partitions []*
 		found[i] = discrepanciesIn(receipts, o.Name, p.Key)
 		notes, err := p.unrecorded(ctx, o)
 		for _, n := range notes {
-			found[i] = append(found[i], seenNow(p.Key, string(n.Kind), "no worker has acted on this yet: "+n.Explain(p.Key.String())))
+			found[i] = append(found[i], seenNow(p.Key, string(n.Kind), "no worker has acted on this yet: "+n.Explain(p.String())))
 		}
 		return err
 	})
@@ -131,7 +131,11 @@ func (s *standing) readNoted(ctx context.Context, o *outputs.Output) (noted []en
 func (s *standing) unrecorded(ctx context.Context, o *outputs.Output) ([]sinks.Note, error) {
 	switch {
 	case s.behind != nil:
-		return []sinks.Note{{Kind: sinks.Restored, From: min(s.behind.Offset, s.commit.Offset), To: s.commit.Offset}}, nil
+		kind := sinks.Restored
+		if s.commit.FromOtherHost() && sinks.IsLocal(s.commit.Destination) {
+			kind = sinks.OtherHost
+		}
+		return []sinks.Note{{Kind: kind, From: min(s.behind.Offset, s.commit.Offset), To: s.commit.Offset}}, nil
 	case s.headed && s.commit != nil && !s.ours && s.commit.Offset != s.at.Offset:
 		return []sinks.Note{{Kind: sinks.OffsetMoved, From: s.at.Offset, To: s.commit.Offset}}, nil
 	case s.headed:

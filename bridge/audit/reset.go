@@ -143,7 +143,7 @@ func (a *Auditor) plan(ctx context.Context, o *outputs.Output, partitions []*sta
 }
 
 // claim fences the workers, and has the standing meet the heads as they are then. The notes are for the first heads.
-func (s *standing) claim(ctx context.Context, o *outputs.Output) (claims []sinks.Keeper, opening []sinks.Note, err error) {
+func (s *standing) claim(ctx context.Context, o *outputs.Output) (claims []sinks.DurableClaim, opening []sinks.Note, err error) {
 	partition := s.trail.Partition
 	partition.TopicID = s.log.TopicID.String()
 	continued := s.trail.TopicID == sinks.NoTopicID
@@ -153,13 +153,13 @@ func (s *standing) claim(ctx context.Context, o *outputs.Output) (claims []sinks
 		if err != nil {
 			return nil, nil, err
 		}
-		keeper := c.(sinks.Keeper) // as every store's claim is
-		if head, ok := keeper.Head(); ok {
+		durable := c.(sinks.DurableClaim) // as every store's claim is
+		if head, ok := durable.Head(); ok {
 			s.meet(head)
-		} else if tip, ok := keeper.Predecessor(); ok {
+		} else if tip, ok := durable.Predecessor(); ok {
 			before = append(before, tip)
 		}
-		claims = append(claims, keeper)
+		claims = append(claims, durable)
 	}
 	if len(before) > 0 && (continued || !s.headed) {
 		tip := sinks.MergeTips(before)

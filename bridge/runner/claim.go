@@ -16,9 +16,6 @@ import (
 // Kafka's log and committed offset, and seeks there.
 func (w *worker) claim(ctx context.Context) (*session, error) {
 	p := w.partition
-	for _, kind := range sinks.DiscrepancyKinds() {
-		w.meters.DiscrepancyKinds(string(kind))
-	}
 	log, commit, err := w.survey(ctx)
 	if err != nil {
 		return nil, w.cfg.Kafka.Explain(err)
@@ -77,7 +74,9 @@ func (w *worker) claimOptions(log offsets.Log, commit *offsets.Commit) sinks.Cla
 		},
 	}
 	if commit != nil {
-		options.Committed = &sinks.Committed{Position: sinks.Position{Epoch: commit.Epoch, Offset: commit.Offset}, Destination: commit.Destination}
+		options.Committed = &sinks.Committed{
+			Position: sinks.Position{Epoch: commit.Epoch, Offset: commit.Offset}, Destination: commit.Destination, OtherHost: commit.FromOtherHost(),
+		}
 	} else if w.stored != (storedMark{}) && w.stored.topicID != log.TopicID {
 		options.DeletedEnd = w.logEnd()
 	}

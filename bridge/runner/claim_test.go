@@ -12,6 +12,7 @@ import (
 
 	"sluice/sinks"
 	"sluice/sinks/sinktest"
+	"sluice/sinks/store"
 )
 
 // notes returns those of the first partition's receipts, under every topic id.
@@ -114,5 +115,25 @@ func TestAHeadWithoutATopicIDOrAnOffsetIsHeldAgainstTheLog(t *testing.T) {
 				t.Errorf("stored %v, want %d records", r.Copies(map[int64]int{}), c.stored)
 			}
 		})
+	}
+}
+
+// A local directory that is short of Kafka's offset has gone back only if this host made that commit.
+func TestADirectoryThatLacksAnotherHostsCommitIsNotFilled(t *testing.T) {
+	r := newRig(t, 1)
+	local := func(c *store.Config) { c.Address = "file://" }
+	admin := kadm.NewClient(r.producer)
+	r.produce(0, 0, 5)
+	r.once(local)
+	r.produce(0, 5, 10)
+	fetched, err := admin.FetchOffsets(t.Context(), "group")
+	r.Must(err)
+	commit := fetched.Offsets()["logs"][0]
+	commit.At, commit.Metadata = 8, strings.Replace(commit.Metadata, `"host":"`, `"host":"not-`, 1)
+	r.Must(admin.CommitAllOffsets(t.Context(), "group", kadm.OffsetsList{commit}.Offsets()))
+	r.once(local)
+	r.wantNote(sinks.Note{Kind: sinks.OtherHost, From: 5, To: 8})
+	if copies := r.Copies(map[int64]int{}); len(copies) != 7 || copies[8] != 1 {
+		t.Errorf("stored %v, want all but offsets 5 to 7", copies)
 	}
 }

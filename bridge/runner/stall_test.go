@@ -69,9 +69,10 @@ func (r *rig) trouble() string {
 	return troubles[offsets.Key{Topic: "logs"}].Cause
 }
 
-// wantReported requires a cause in the log, the metric and `status` until mend is called, and then that all is stored.
-func (r *rig) wantReported(log *sharedLog, cause string, mend func(), records int64) {
+// wantReported requires a cause in the log, the metric and `status` until mend is called, and then that the three records are stored.
+func (r *rig) wantReported(log *sharedLog, cause string, mend func()) {
 	r.T.Helper()
+	const records = 3
 	r.until("the stall is reported: "+cause, func() bool {
 		return log.has(cause) && strings.Contains(r.trouble(), cause) && r.metric("stalled_seconds") > 0
 	})
@@ -87,7 +88,7 @@ func TestFailingFetchesAreReported(t *testing.T) {
 	r.produce(0, 0, 3)
 	fault := r.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Err: kerr.KafkaStorageError, Count: -1})
 	_, log := r.startImpatient(r.FS)
-	r.wantReported(log, "KAFKA_STORAGE_ERROR", fault.Remove, 3)
+	r.wantReported(log, "KAFKA_STORAGE_ERROR", fault.Remove)
 }
 
 func TestEndlessThrottlingIsReported(t *testing.T) {
@@ -101,7 +102,7 @@ func TestEndlessThrottlingIsReported(t *testing.T) {
 		return resp, nil, !mended.Load()
 	})
 	_, log := r.startImpatient(r.FS)
-	r.wantReported(log, "logs-0 has made no progress", func() { mended.Store(true) }, 3)
+	r.wantReported(log, "logs-0 has made no progress", func() { mended.Store(true) })
 }
 
 func TestAHangingCommitIsReported(t *testing.T) {
@@ -117,7 +118,7 @@ func TestAHangingCommitIsReported(t *testing.T) {
 		}
 		return c.Do()
 	}})
-	r.wantReported(log, "with a lag of 3", release, 3)
+	r.wantReported(log, "with a lag of 3", release)
 }
 
 func TestAnOpenTransactionIsNamedToStatusAndToADrain(t *testing.T) {
@@ -128,7 +129,7 @@ func TestAnOpenTransactionIsNamedToStatusAndToADrain(t *testing.T) {
 	drained := make(chan error, 1)
 	go func() { drained <- worker.Drain(t.Context()) }()
 	r.until("the drain says why it waits", func() bool { return log.has(`waiting for logs-0: the producer with transactional id \"writer\"`) })
-	r.wantReported(log, "has a transaction open at offset 0", func() { r.Must(r.producer.EndTransaction(t.Context(), kgo.TryCommit)) }, 3)
+	r.wantReported(log, "has a transaction open at offset 0", func() { r.Must(r.producer.EndTransaction(t.Context(), kgo.TryCommit)) })
 	r.Must(<-drained)
 }
 

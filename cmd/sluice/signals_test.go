@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -17,13 +18,18 @@ import (
 
 const crashVariable = "TEST_CRASH"
 
-func recurse(n int) int { return recurse(n+1) + 1 }
+func recurse(depth int) {
+	if depth > 0 {
+		recurse(depth - 1)
+		runtime.Gosched()
+	}
+}
 
 var crashes = map[string]func(){
 	"panic: on purpose":        func() { panic("on purpose") },
 	"nil pointer dereference":  func() { _ = *(*int)(nil) },
 	"unlock of unlocked mutex": func() { new(sync.Mutex).Unlock() },
-	"stack overflow":           func() { debug.SetMaxStack(1 << 20); recurse(0) },
+	"stack overflow":           func() { debug.SetMaxStack(1 << 20); recurse(1 << 30) },
 }
 
 // TestAsAgent is the process that startAgent starts: main, beside a goroutine

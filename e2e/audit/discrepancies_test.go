@@ -120,7 +120,7 @@ func TestWhatAWorkerFindsChangedStaysInStatusAndVerify(t *testing.T) {
 				t.Errorf("%v discrepancies are counted, want one of this kind", m.Sum(metric))
 			}
 			worker.Terminate(t)
-			if r := harness.Check(f.files(), f.want); int(r.Lost) != 20-c.stored || r.Repeated > 0 {
+			if r := harness.Check(f.files(), f.want); r.Lost != 20-c.stored || r.Repeated > 0 {
 				t.Errorf("want %d records, once each: %v", c.stored, r.Err())
 			}
 			says(t, f.sink, "status", 0, f.name+"-0 "+kind+" 1", c.words)

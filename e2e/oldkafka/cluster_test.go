@@ -112,17 +112,17 @@ func (b *broker) run(t *testing.T, jars local.Classpath, more properties) *harne
 	return kafka
 }
 
-// lake is a sink into a local folder, with a consumer group of its own.
+// lake is a sink of the topic logs into a local folder, with a consumer group of its own.
 type lake struct {
 	t    *testing.T
 	root string
 	env  env
 }
 
-func newLake(t *testing.T, kafka *harness.Kafka, topic string) lake {
+func newLake(t *testing.T, kafka *harness.Kafka) lake {
 	root := t.TempDir()
 	return lake{t, root, kafka.Env().With(env{
-		"SLUICE_SINK_LAKE_TYPE": "file", "SLUICE_SINK_LAKE_PATH": root + "/%Y", "SLUICE_SINK_LAKE_TOPICS": topic,
+		"SLUICE_SINK_LAKE_TYPE": "file", "SLUICE_SINK_LAKE_PATH": root + "/%Y", "SLUICE_SINK_LAKE_TOPICS": "logs",
 		"SLUICE_SINK_LAKE_GROUP_ID": harness.Name(t), "SLUICE_SINK_LAKE_ROLL_INTERVAL": "1s", "SLUICE_SINK_LAKE_BACKOFF_MAX": "1s",
 	})}
 }

@@ -30,7 +30,7 @@ func TestFirstStartWaitsForTheBrokersDefault(t *testing.T) {
 			jars, two := release(t, version), properties{"default.replication.factor": "2"}
 			zk := startZooKeeper(t)
 			kafka := zk.newBroker(t, 1).run(t, jars, two)
-			lake := newLake(t, kafka, "logs")
+			lake := newLake(t, kafka)
 			says(t, lake.env, "check", 1, "cannot be created", "any broker that is down")
 			worker := harness.StartSluice(t, lake.env)
 			worker.AwaitLog(t, `"level":"error"`, "cannot be created")
@@ -52,6 +52,6 @@ func TestFirstStartWithOneOfThreeBrokersDown(t *testing.T) {
 		brokers, _ := kafka.Admin.ListBrokers(harness.Context(t))
 		return len(brokers) == 2
 	})
-	harness.StartSluice(t, newLake(t, kafka, "logs").env)
+	harness.StartSluice(t, newLake(t, kafka).env)
 	awaitReplicas(t, kafka, "logs", 3)
 }

@@ -54,7 +54,7 @@ func TestTieredStorage(t *testing.T) {
 		return os.IsNotExist(err)
 	})
 
-	quick := newLake(t, kafka, "logs")
+	quick := newLake(t, kafka)
 	says(t, quick.env, "status", 0, "52632")
 	says(t, quick.env, "run --once", 0)
 	harness.Must(t, quick.holds(harness.Want{"remote": lines}))
@@ -62,7 +62,7 @@ func TestTieredStorage(t *testing.T) {
 
 	// A store that does not answer is reported, and holds up no other partition.
 	setDelay("3600000")
-	stuck := newLake(t, kafka, "logs")
+	stuck := newLake(t, kafka)
 	worker := harness.StartSluice(t, stuck.env)
 	t.Log(worker.AwaitLog(t, `"level":"error"`, "logs-0", "remote store"))
 	kafka.ProduceLines(t, "logs", 1, "local", 0, 100)

@@ -15,7 +15,7 @@ func TestOldestKafka(t *testing.T) {
 	tooOld, oldest := release(t, "1.1.1"), release(t, "2.0.1")
 	b := startZooKeeper(t).newBroker(t, 1)
 	kafka := b.run(t, tooOld, nil)
-	lake := newLake(t, kafka, "logs")
+	lake := newLake(t, kafka)
 	log, source := tail(t, "logs")
 	both := lake.env.With(source)
 	says(t, both, "check", 1, "Kafka v1.1", "needs Kafka 2.0 or later")
@@ -51,7 +51,7 @@ func TestUpgradeThatGivesTopicsTheirIDs(t *testing.T) {
 	b := startZooKeeper(t).newBroker(t, 1)
 	kafka := b.run(t, before, nil)
 	kafka.CreateTopic(t, "logs", 2, nil)
-	steady, occasional := newLake(t, kafka, "logs"), newLake(t, kafka, "logs")
+	steady, occasional := newLake(t, kafka), newLake(t, kafka)
 	log, source := tail(t, "logs")
 	agent := harness.StartSluice(t, steady.env.With(source))
 

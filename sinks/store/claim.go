@@ -13,7 +13,7 @@ import (
 	"sluice/sinks/storage"
 )
 
-// claim implements sinks.Keeper.
+// claim implements sinks.DurableClaim.
 type claim struct {
 	*Store
 	group string

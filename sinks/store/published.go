@@ -89,7 +89,7 @@ func (s *Store) Visible(ctx context.Context, dir string, descend bool, each func
 	})
 }
 
-// HasFiles implements sinks.Keeper. A file that is not named like ours may have been merged from ours.
+// HasFiles implements sinks.DurableClaim. A file that is not named like ours may have been merged from ours.
 func (c *claim) HasFiles(ctx context.Context) (bool, error) {
 	err := c.walk(ctx, ".", true, func(path string, _ int64) error {
 		if stem, ok := ParseStem(path); !ok || stem.Partition == c.partition.Number && stem.OfTopic(c.partition.Topic) {

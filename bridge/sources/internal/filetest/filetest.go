@@ -197,7 +197,7 @@ func Numbered(name string, from, to int) string {
 func Gzip(text string) string {
 	var b strings.Builder
 	w, _ := gzip.NewWriterLevel(&b, gzip.StatelessCompression) // a valid level, and the one that needs least memory
-	_, _ = w.Write([]byte(text)) // a Builder cannot fail
+	_, _ = w.Write([]byte(text))                               // a Builder cannot fail
 	_ = w.Close()
 	return b.String()
 }

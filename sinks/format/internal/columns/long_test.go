@@ -23,7 +23,7 @@ func TestShortBoundsEncloseTheirValue(t *testing.T) {
 		whole := bytes.Clone(value)
 		low, high := lowerBound(value, isText), upperBound(value, isText)
 		if !bytes.Equal(value, whole) || len(low) > maxBound || bytes.Compare(low, value) > 0 || bytes.Compare(high, value) < 0 ||
-			isText && !(utf8.Valid(low) && utf8.Valid(high)) {
+			isText && (!utf8.Valid(low) || !utf8.Valid(high)) {
 			t.Fatalf("%q has the bounds %q and %q", whole, low, high)
 		}
 	})
