@@ -23,7 +23,7 @@ const (
 )
 
 // findConflicts returns a warning for each sink whose new files and stored ones cannot be read as one table.
-func findConflicts(ctx context.Context, sinks ...outputs.Sink) (findings []config.Finding, err error) {
+func findConflicts(ctx context.Context, sinks []outputs.Sink) (findings []config.Finding, err error) {
 	for _, sink := range sinks {
 		if sink.Store == nil {
 			continue
@@ -36,19 +36,21 @@ func findConflicts(ctx context.Context, sinks ...outputs.Sink) (findings []confi
 	return findings, err
 }
 
-// logConflicts logs and counts what findConflicts finds in one of an output's sinks.
+// logConflicts logs and counts the conflicts of one of an output's sinks with what the output has stored there.
 func logConflicts(ctx context.Context, o *outputs.Output, sink outputs.Sink) error {
-	ctx, cancel := context.WithTimeout(ctx, historyPatience)
-	defer cancel()
-	findings, err := findConflicts(ctx, sink)
-	for _, f := range findings {
-		o.Metrics.Log.Warn().Msg(f.Message)
-		o.Metrics.CountDiscrepancy(discrepancyFormat, f.Message)
-	}
-	if len(findings) > 0 {
+	if sink.Store == nil {
 		return nil
 	}
-	return err
+	ctx, cancel := context.WithTimeout(ctx, historyPatience)
+	defer cancel()
+	conflicts, err := sink.Store.RecentConflicts(ctx, o.GroupID)
+	if len(conflicts) == 0 {
+		return err
+	}
+	message := explainConflicts(sink, conflicts)
+	o.Metrics.Log.Warn().Msg(message)
+	o.Metrics.CountDiscrepancy(discrepancyFormat, message)
+	return nil
 }
 
 // warnOfConflicts starts logConflicts in looking, for each of an output's sinks. The function that it

@@ -29,7 +29,7 @@ func (a *Agent) checkHistory(ctx context.Context, o *outputs.Output) []config.Fi
 		doubled, doubledErr := auditor.CheckOtherGroups(ctx, o)
 		findings, err = append(stuck, doubled...), errors.Join(stuckErr, doubledErr)
 	}
-	conflicts, conflictsErr := findConflicts(ctx, o.Sinks...)
+	conflicts, conflictsErr := findConflicts(ctx, o.Sinks)
 	if findings, err = append(findings, conflicts...), errors.Join(err, conflictsErr); err != nil {
 		findings = append(findings, config.Finding{Level: config.Warn, Subject: "sink " + o.Name, Message: "what it has stored so far cannot be read: " + err.Error()})
 	}

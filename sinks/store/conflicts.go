@@ -20,10 +20,29 @@ type Conflict struct {
 
 // Conflicts holds the format against a sample of the files in the store's directories,
 // whoever wrote them. It returns each conflict once, and changes nothing.
-func (s *Store) Conflicts(ctx context.Context) (conflicts []Conflict, err error) {
+func (s *Store) Conflicts(ctx context.Context) ([]Conflict, error) {
 	files, err := s.sampleFiles(ctx)
-	if err != nil || len(files) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	return s.conflictsWith(ctx, files)
+}
+
+// RecentConflicts is Conflicts for the start of a worker, which must not take longer as files pile up.
+// It takes the sample from a consumer group's receipts, and lists directories only if those name no file.
+func (s *Store) RecentConflicts(ctx context.Context, group string) ([]Conflict, error) {
+	files, err := s.sampleReceipts(ctx, group)
+	if err != nil {
+		return nil, err
+	} else if len(files) == 0 {
+		return s.Conflicts(ctx)
+	}
+	return s.conflictsWith(ctx, files)
+}
+
+func (s *Store) conflictsWith(ctx context.Context, files []string) (conflicts []Conflict, err error) {
+	if len(files) == 0 {
+		return nil, nil
 	}
 	ours, err := format.Describe(s.cfg.Format)
 	if err != nil {

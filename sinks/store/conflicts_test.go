@@ -52,3 +52,24 @@ func TestConflictsAreFoundInABoundedSampleOfTheStoresOwnDirectories(t *testing.T
 		})
 	}
 }
+
+func TestAWorkerFindsConflictsWithoutListingWhatItHasPublished(t *testing.T) {
+	s := newScene(t)
+	s.Must(s.WorkOn(s.FS, sinktest.TopicID, 40))
+	asJSON := func(c *store.Config) {
+		var err error
+		c.Format, err = format.New(format.Options{Name: "json"})
+		s.Must(err)
+	}
+	for group, mayList := range map[string]bool{sinktest.Partition.Group: false, "new": true} {
+		listed := false
+		watched := sinktest.Faulty{FS: s.FS, Around: func(c sinktest.Call) error {
+			listed = listed || c.Method == "List" && !strings.Contains(c.Path, "/_sluice")
+			return c.Do()
+		}}
+		conflicts, err := s.Store(watched, asJSON).RecentConflicts(t.Context(), group)
+		if s.Must(err); len(conflicts) != 1 || conflicts[0].Cause != format.OtherFormat || listed != mayList {
+			t.Errorf("group %s: got %v, and published files were listed: %v", group, conflicts, listed)
+		}
+	}
+}

@@ -14,7 +14,38 @@ import (
 const (
 	sampledFiles   = 24
 	sampleListings = 300
+	sampledTrails  = 3  // that name files
+	sampleLedgers  = 32 // that are read in search of those
 )
+
+// sampleReceipts returns some of the files that a group's receipts name in the store's directories, from the newest to the oldest.
+func (s *Store) sampleReceipts(ctx context.Context, group string) (files []string, err error) {
+	trails, err := s.Trails(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	ours, found := s.FilePattern(), 0
+	for _, t := range spreadFirst(trails, sampledTrails)[:min(len(trails), sampleLedgers)] {
+		l, err := s.Ledger(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		var named []string
+		for _, r := range l.Receipts {
+			for _, f := range r.Files {
+				if !f.Dead && ours.MatchString(f.Path) {
+					named = append(named, f.Path)
+				}
+			}
+		}
+		share := min(len(named), sampledFiles/sampledTrails)
+		files = append(files, spreadFirst(named, share)[:share]...)
+		if found += min(share, 1); found == sampledTrails {
+			break
+		}
+	}
+	return files, nil
+}
 
 // sampleFiles returns some of the files in the store's directories, spread evenly by name
 // at each level. So it has the newest and the oldest of dated directories, and some between.
@@ -68,9 +99,9 @@ func (s *sampler) list(ctx context.Context, dir string) ([]storage.Entry, error)
 }
 
 // spreadFirst orders entries from the last to the first: n at even distances, and then the
-// others, which stand in for directories that hold too few files.
-func spreadFirst(entries []storage.Entry, n int) []storage.Entry {
-	var chosen, others []storage.Entry
+// others, which stand in for those that hold too few files.
+func spreadFirst[E any](entries []E, n int) []E {
+	var chosen, others []E
 	for i, e := range slices.Backward(entries) {
 		if last := len(entries) - 1; i == last-len(chosen)*last/max(n-1, 1) && len(chosen) < n {
 			chosen = append(chosen, e)
