@@ -62,8 +62,10 @@ func TestTopicIsCreatedAgainWithOtherPartitions(t *testing.T) {
 	createAgain := func(partitions int32) {
 		_, err := f.kafka.Admin.DeleteTopic(harness.Context(t), f.name)
 		harness.Must(t, err)
-		_, err = f.kafka.Admin.CreateTopic(harness.Context(t), partitions, 1, nil, f.name)
+		created, err := f.kafka.Admin.CreateTopic(harness.Context(t), partitions, 1, nil, f.name)
 		harness.Must(t, err)
+		// The controller answers before the broker has heard of it.
+		harness.Until(t, "the broker has the new topic", func() bool { return f.topicID(t) == created.ID })
 	}
 	fill("first", 4)
 

@@ -2,6 +2,7 @@ package security_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"sluice/deployments/local"
@@ -89,7 +90,9 @@ func TestCheckIsStrictWithThreeBrokers(t *testing.T) {
 	kafka := harness.StartKafka(t, local.KafkaOptions{Brokers: 3, Properties: map[string]string{"transaction.state.log.replication.factor": "4"}})
 	p := newPipeline(t)
 	env := p.both(kafka.Env())
-	if found := check(t, p.sink.With(kafka.Env()), 0); hasLine(found, "warn", "topic "+p.topic) || !hasLine(found, "all 3 brokers answer") {
+	// The agent has no source, so one warning is right: that nothing writes to the topic.
+	if found := check(t, p.sink.With(kafka.Env()), 0); strings.Count("\n"+found, "\nwarn ") != 1 ||
+		!hasLine(found, "warn", "topic "+p.topic, "no source of this agent writes to it") || !hasLine(found, "all 3 brokers answer") {
 		t.Errorf("what sluice would create must be sound:\n%s", found)
 	}
 	kafka.CreateTopic(t, p.topic, 1, map[string]*string{"min.insync.replicas": new("1"), "unclean.leader.election.enable": new("true")})
