@@ -15,6 +15,8 @@ type File struct {
 	Serial   int64  `json:"serial"`           // orders the files of one source
 	Offset   int64  `json:"offset"`           // the first byte not yet sent
 	Size     int64  `json:"size"`             // the most that the file was seen to hold
+	// Generation tells the file from a later one with its inode number. It is 0 where that is not known.
+	Generation uint32 `json:"generation,omitempty"`
 	// Head is the XXH64 hash of the first HeadSize bytes, and Tail that of the
 	// bytes just before Offset. Each covers at most Window bytes.
 	Head     uint64 `json:"head,string"`

@@ -64,6 +64,11 @@ func (fo *follower) repeats(f *file, head []byte, other *file) (bool, error) {
 		if alike && f.gzip && other.gone && other.stat.Modified != f.stat.Modified {
 			return fo.unpacksTo(f, other), nil
 		}
+		if alike && other.gone && other.stat.Modified != f.stat.Modified { // a deleted archive may share only a header
+			defer fo.rest(other)
+			copied, _ := f.content.Copies(other.content, f.size()) // reading f meets its error again
+			return copied, nil
+		}
 		return alike, nil
 	case f.gzip || !derived:
 		return false, nil

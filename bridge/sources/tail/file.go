@@ -27,6 +27,8 @@ type file struct {
 	content *cursor.Content // nil while closed
 	track   *track          // nil until it is known which position is this file's
 
+	generation uint32 // of its inode, when it was last opened
+
 	scan      int       // the last scan that saw it
 	keepUntil int       // the scan by which the file that took its name has been compared with it
 	changedAt time.Time // when it last grew
@@ -57,6 +59,7 @@ type track struct {
 	due        int64 // the watermark waits until Offset is here
 	superseded bool  // a later file of its log has been written since
 	shrunk     bool  // its file is shorter than Size, and that has been reported
+	readFrom   int   // the scan that must come before it is read again
 
 	strayAt   time.Time // when it lost its file
 	misses    int       // scans that have not found its content
@@ -147,7 +150,7 @@ func (fo *follower) open(f *file) error {
 	if err != nil {
 		return err
 	}
-	f.content, fo.opened[f] = content, struct{}{}
+	f.content, f.generation, fo.opened[f] = content, content.Generation(), struct{}{}
 	if err = content.Sniff(); err != nil {
 		fo.close(f)
 	}
@@ -302,7 +305,7 @@ func (fo *follower) update(f *file) {
 	if !f.gone {
 		t.Gone = 0
 	}
-	t.Path, t.Inode, t.Modified = f.path, f.stat.Inode, f.stat.Modified
+	t.Path, t.Inode, t.Generation, t.Modified = f.path, f.stat.Inode, f.generation, f.stat.Modified
 	if t.Origin != "" && (before.Origin == "" || before.Gone != 0 && t.Gone == 0 || before.Path != t.Path && before.Modified != t.Modified) {
 		t.left, t.leftIn = before, fo.scans
 	}
@@ -323,6 +326,8 @@ func (fo *follower) resize(f *file) {
 	shrunk := f.size() < t.Size
 	if shrunk && !t.shrunk && t.Inode == f.stat.Inode {
 		fo.meters.Notice(cursor.FileTruncated, f.path, fmt.Sprintf("has shrunk from %d to %d bytes, of which %d were sent; it is read on from there", t.Size, f.size(), t.Offset))
+		// It may have been copied, emptied and begun with the same header. A scan finds the copy: see reclaim.
+		t.readFrom, fo.scanSoon = fo.scans+1, true
 	}
 	t.Size, t.shrunk = max(t.Size, f.size()), shrunk
 }

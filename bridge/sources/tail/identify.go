@@ -36,7 +36,7 @@ func (fo *follower) identify(unknown []*file, l *listing) {
 		f.err = nil
 	}
 	if len(fo.strays) > 0 {
-		pass(func(f *file) error { return fo.adopt(f, strays.byInode[f.stat.Inode]) })
+		pass(func(f *file) error { return fo.adoptByInode(f, strays.byInode[f.stat.Inode]) })
 	}
 	unknown = slices.DeleteFunc(unknown, func(f *file) bool { return f.track != nil })
 	sortByAge(unknown)

@@ -44,6 +44,8 @@ func (fo *follower) mayRead(f *file) bool {
 	case fo.stopping && t.Serial > t.log.lastInOrder():
 		return f.gone
 	case fo.stopping:
+	case fo.scans < t.readFrom:
+		return false
 	case f == fo.unpacking:
 		return true
 	case f.gzip && fo.unpacking != nil:
@@ -118,6 +120,9 @@ func (fo *follower) turn(b *commit.Batch, f *file) cursor.Outcome {
 	}
 	if f.gzip {
 		fo.unpacking = f
+	} else if f.size() < t.Size && !t.shrunk {
+		fo.verify(f) // which gives it another turn, if it still holds the content
+		return cursor.AtEnd
 	}
 	before := t.File
 	end, again := fo.ending(f)
