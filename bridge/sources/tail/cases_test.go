@@ -216,14 +216,13 @@ func TestSuccessorThatBeginsWithTheKnownHalfLineComesSecond(t *testing.T) {
 }
 
 func TestGzipFileIsNoCopyOfADeletedOneThatSharesItsHeader(t *testing.T) {
-	header := strings.Repeat("#", 1500) + "\n"
-	r := started(t, live, header+"line 0\n")
+	r := started(t, live, longHeader+"line 0\n")
 	r.remove(live)
-	r.write(live+".1", header+"line 1\n")
+	r.write(live+".1", longHeader+"line 1\n")
 	r.compress(live + ".1")
-	r.write(live, header+"line 2\n")
+	r.write(live, longHeader+"line 2\n")
 	r.Drain(time.Second) // while the deleted file is still held
-	Same(t, r.Bodies(), header+"line 0\n"+header+"line 1\n"+header+"line 2\n")
+	Same(t, r.Bodies(), longHeader+"line 0\n"+longHeader+"line 1\n"+longHeader+"line 2\n")
 }
 
 func TestGzipFileWithATimeOfItsOwnIsKnownAsTheCopyOfADeletedOne(t *testing.T) {

@@ -144,7 +144,10 @@ func (w *world) copyOver(t *rapid.T) {
 // litter writes a file of another log, which has the same header and a similar name.
 func (w *world) litter(t *rapid.T) {
 	name := rapid.SampledFrom([]string{"other.log", "app2.log", "old/other.log.1", "app2_1.log.gz", "pod/1.log", "pod/1.log.1", "app.h2.INFO.3.4"}).Draw(t, "name")
-	text := w.header + "foreign\n"
+	text := "foreign\n"
+	if _, generation := w.identityOf(w.file); generation != 0 || w.header != longHeader {
+		text = w.header + text // else it would pass for a deleted file whose inode number it gets
+	}
 	if name != unpacked(name) {
 		text = Gzip(text)
 	}
@@ -308,7 +311,7 @@ func TestAnyRotationsAndCrashesSendEachLineOnceInOrder(t *testing.T) {
 		defer os.RemoveAll(dir)
 		w := &world{
 			scheme: schemes[rapid.IntRange(0, len(schemes)-1).Draw(t, "scheme")],
-			header: rapid.SampledFrom([]string{"", "time,level\n", strings.Repeat("#", 1500) + "\n"}).Draw(t, "header"),
+			header: rapid.SampledFrom([]string{"", "time,level\n", longHeader}).Draw(t, "header"),
 			region: rapid.SampledFrom([]int{0, 0, 0, 5000}).Draw(t, "preallocated"),
 			burst:  rapid.IntRange(0, 9).Draw(t, "burst") == 5,
 		}
