@@ -16,8 +16,7 @@ import (
 func (f *flow) recreateTopic(partitions int32) {
 	f.t.Helper()
 	ctx := harness.Context(f.t)
-	_, err := f.kafka.Admin.DeleteTopic(ctx, f.name)
-	harness.Must(f.t, err)
+	f.kafka.DeleteTopic(f.t, f.name)
 	f.kafka = harness.KafkaAt(f.t, f.kafka.Addrs...) // a client that knew the old topic refuses the new one
 	harness.Until(f.t, "the topic is created again", func() bool {
 		_, err := f.kafka.Admin.CreateTopic(ctx, partitions, 1, nil, f.name)
@@ -26,6 +25,7 @@ func (f *flow) recreateTopic(partitions int32) {
 		}
 		return err == nil
 	})
+	f.kafka.Ends(f.t, f.name) // which waits for its leaders
 }
 
 func TestTopicDeletedWithRecordsThatASourceSent(t *testing.T) {

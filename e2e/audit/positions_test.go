@@ -13,8 +13,7 @@ func (f *flow) positionsTopic() string { return f.cluster()["SLUICE_KAFKA_POSITI
 
 func (f *flow) deletePositions() {
 	f.t.Helper()
-	_, err := f.kafka.Admin.DeleteTopic(harness.Context(f.t), f.positionsTopic())
-	harness.Must(f.t, err)
+	f.kafka.DeleteTopic(f.t, f.positionsTopic())
 }
 
 // emptyPositions does what retention does to a topic that is not compacted.

@@ -65,7 +65,7 @@ func TestTopicIsCreatedAgainWithOtherPartitions(t *testing.T) {
 		created, err := f.kafka.Admin.CreateTopic(harness.Context(t), partitions, 1, nil, f.name)
 		harness.Must(t, err)
 		// The controller answers before the broker has heard of it.
-		harness.Until(t, "the broker has the new topic", func() bool { return f.topicID(t) == created.ID })
+		harness.Until(t, "the broker has the new topic", func() bool { return f.kafka.TopicID(t, f.name) == created.ID })
 	}
 	fill("first", 4)
 

@@ -33,11 +33,7 @@ func TestTopicIsDeletedAndCreatedAgain(t *testing.T) {
 				worker.Terminate(t)
 			}
 
-			deleted := f.topicID(t)
-			_, err := f.kafka.Admin.DeleteTopic(harness.Context(t), f.name)
-			harness.Must(t, err)
-			// The controller answers before the broker has heard of it.
-			harness.Until(t, "the broker has dropped the old topic", func() bool { return f.topicID(t) != deleted })
+			f.kafka.DeleteTopic(t, f.name)
 			// A new client, since one that knew the old topic refuses to write to the new one.
 			kafka := harness.KafkaAt(t, f.kafka.Addrs...)
 			if _, err := kafka.Admin.CreateTopic(harness.Context(t), 1, 1, nil, f.name); !errors.Is(err, kerr.TopicAlreadyExists) {
@@ -56,13 +52,6 @@ func TestTopicIsDeletedAndCreatedAgain(t *testing.T) {
 }
 
 // topicID is zero while the broker does not know the topic.
-func (f *flow) topicID(t *testing.T) kadm.TopicID {
-	t.Helper()
-	topics, err := f.kafka.Admin.ListTopics(harness.Context(t), f.name)
-	harness.Must(t, err)
-	return topics[f.name].ID
-}
-
 func TestRetentionRemovesUnreadRecords(t *testing.T) {
 	t.Parallel()
 	f := newFlow(t, 1)

@@ -82,6 +82,23 @@ func (k *Kafka) CreateTopic(t testing.TB, topic string, partitions int32, config
 	k.Ends(t, topic)
 }
 
+// TopicID returns the id that a broker knows a topic by, or zero.
+func (k *Kafka) TopicID(t testing.TB, topic string) kadm.TopicID {
+	t.Helper()
+	topics, err := k.Admin.ListTopics(Context(t), topic)
+	Must(t, err)
+	return topics[topic].ID
+}
+
+// DeleteTopic deletes a topic and waits for the broker, which hears of it only after the controller has answered.
+func (k *Kafka) DeleteTopic(t testing.TB, topic string) {
+	t.Helper()
+	deleted := k.TopicID(t, topic)
+	_, err := k.Admin.DeleteTopic(Context(t), topic)
+	Must(t, err)
+	Until(t, "the broker has dropped the topic", func() bool { return k.TopicID(t, topic) != deleted })
+}
+
 // Produce writes records to a topic, each to the partition that it names.
 func (k *Kafka) Produce(t testing.TB, topic string, records ...*kgo.Record) {
 	t.Helper()
