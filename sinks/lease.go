@@ -28,7 +28,7 @@ type ClaimOptions struct {
 	// topic ids cannot. Known is false if nothing tells.
 	SameLog func(ctx context.Context, tip Tip) (same, known bool, err error)
 
-	// Found is told of a discrepancy just before the claim itself writes it into a first receipt.
+	// Found is told of a note just before the claim itself writes it into a first receipt.
 	Found func(Note)
 
 	// Warn is told of errors that the claim goes on after.

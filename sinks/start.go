@@ -164,7 +164,7 @@ func (l *Lease) readTip(ctx context.Context) (*Tip, error) {
 // open makes the first heads.
 func (l *Lease) open(ctx context.Context, at Position, notes []Note) error {
 	for _, note := range notes {
-		if l.options.Found != nil && note.Kind != Continued {
+		if l.options.Found != nil {
 			l.options.Found(note)
 		}
 	}

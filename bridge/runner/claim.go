@@ -174,6 +174,9 @@ func (w *worker) record(ctx context.Context, lease *sinks.Lease, span sinks.Span
 
 // announce reports a discrepancy once, however many attempts the claim takes.
 func (w *worker) announce(note sinks.Note) {
+	if note.Kind == sinks.Continued {
+		w.meters.Log.Info().Str("partition", w.name).Msg("an upgrade of Kafka has given the topic an id; going on under it")
+	}
 	message := note.Explain(w.name)
 	if message == "" || slices.Contains(w.announced, note) {
 		return

@@ -145,7 +145,6 @@ func (s *session) take(stop, abort context.Context) (status, error) {
 	case errors.Is(err, offsets.ErrPositionGone):
 		return reclaim, err
 	case errors.Is(err, offsets.ErrTopicIDAssigned):
-		s.meters.Log.Info().Str("partition", s.name).Msg("an upgrade of Kafka has given the topic an id; going on under it")
 		return reclaim, nil
 	case err != nil:
 		s.lag.saw(taken)

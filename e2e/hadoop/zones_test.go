@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"sluice/deployments/local"
 	"sluice/e2e/harness"
@@ -55,7 +56,7 @@ func startZones(t *testing.T) zones {
 		harness.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(site+"</configuration>"), 0o644))
 	}
 	answers := func() error { // the port is open before the server has loaded its keys, or has failed to
-		response, err := http.Get("http://" + addr + "/kms/v1/keys/names?user.name=test")
+		response, err := (&http.Client{Timeout: 10 * time.Second}).Get("http://" + addr + "/kms/v1/keys/names?user.name=test")
 		if err != nil {
 			return err
 		}
@@ -66,6 +67,7 @@ func startZones(t *testing.T) zones {
 	}
 	return zones{h, harness.Start(t, &local.Process{Name: "KMS", Ready: answers, Command: func() *exec.Cmd {
 		return jars.With(dir).Command(local.ForTests, "-Dkms.config.dir="+dir, "-Dkms.log.dir="+dir, "-Djava.io.tmpdir="+dir,
+			"--add-opens=java.base/java.lang=ALL-UNNAMED", // its JAXB defines classes by reflection
 			"-Dlog4j.configuration=file://"+h.ConfDir+"/log4j.properties", "org.apache.hadoop.crypto.key.kms.server.KMSWebServer")
 	}})}
 }

@@ -34,8 +34,17 @@ type candidate struct {
 func (fo *follower) recognize(unknown []*file, l *listing, unsettled map[string]bool) {
 	bySize := map[int]map[uint64][]*track{} // HeadSize, Head
 	oldest := int64(math.MaxInt64)
+	// A log's strays are sought together, or one could take the file of another that begins alike.
+	postponed := map[*log]bool{}
 	for _, t := range fo.strays {
-		if t.soughtIn == fo.scans && t.HeadSize > 0 {
+		if t.soughtIn != fo.scans && t.misses == 0 {
+			postponed[t.log] = true
+		}
+	}
+	for _, t := range fo.strays {
+		if t.soughtIn == fo.scans && postponed[t.log] {
+			unsettled[t.log.live], fo.scanSoon = true, true
+		} else if t.soughtIn == fo.scans && t.HeadSize > 0 {
 			if bySize[t.HeadSize] == nil {
 				bySize[t.HeadSize] = map[uint64][]*track{}
 			}
