@@ -145,7 +145,7 @@ func (z zones) longKey(t *testing.T) {
 			t.Errorf("%s exited %d, want a refusal with the cure", args, got.Code)
 		}
 	}
-	z.requireOnly(t, "/long", "_sluice")
+	z.requireOnly(t, "/long", "_sluice", ".Trash") // Hadoop gives each zone a trash
 }
 
 func (z zones) deniedKey(t *testing.T) {

@@ -116,6 +116,10 @@ func (c *claim) open(ctx context.Context, at sinks.Position, notes []sinks.Note)
 	r := receipt.Receipt{ID: first.id, Time: time.Now().UTC(), Span: sinks.Span{
 		Epoch: at.Epoch, From: at.Offset, To: at.Offset, Notes: append([]sinks.Note{{Kind: sinks.Earlier, To: at.Offset}}, notes...),
 	}}
+	// Without a head nothing is swept, so each refused attempt would leave a staged folder.
+	if err := c.Vet(ctx); err != nil {
+		return err
+	}
 	folder := c.state.staged(first.id) + "/_head"
 	if err := c.makeFit(ctx, folder); err != nil {
 		return err
