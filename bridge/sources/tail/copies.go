@@ -50,7 +50,7 @@ func (fo *follower) repeats(f *file, head []byte, other *file) (bool, error) {
 	}
 	theirs, err := fo.headOf(other)
 	switch {
-	case errors.Is(err, cursor.ErrMoved):
+	case errors.Is(err, cursor.ErrMoved) || errors.Is(err, cursor.ErrChanged):
 		return false, err
 	case err != nil:
 		return false, nil // that file's own trouble

@@ -150,13 +150,22 @@ func (fo *follower) open(f *file) error {
 	if err != nil {
 		return err
 	}
-	f.content, f.generation, fo.opened[f] = content, content.Generation(), struct{}{}
+	generation := content.Generation()
+	if f.track != nil && isReused(f.generation, generation) {
+		content.Close()
+		fo.detach(f, true)
+		return cursor.ErrChanged
+	}
+	f.content, f.generation, fo.opened[f] = content, generation, struct{}{}
 	if err = content.Sniff(); err != nil {
 		fo.close(f)
 	}
 	f.gzip = content.Gzip()
 	return err
 }
+
+// isReused reports whether two generations of an inode number are known to be different files.
+func isReused(before, now uint32) bool { return before != 0 && now != 0 && before != now }
 
 // closeIdle closes some of the files that can be opened again, the longest idle first.
 func (fo *follower) closeIdle() {

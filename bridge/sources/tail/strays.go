@@ -91,7 +91,7 @@ func (fo *follower) adopt(f *file, tracks []*track) error {
 	return err
 }
 
-// adoptByInode is adopt for the tracks that had the inode number of f. Under another name, f may be a new
+// adoptByInode is adopt for the tracks that had the inode number of f. It may be a new
 // file that was given the number of a deleted one, and begins with the same header.
 func (fo *follower) adoptByInode(f *file, tracks []*track) error {
 	if len(tracks) == 0 {
@@ -101,9 +101,8 @@ func (fo *follower) adoptByInode(f *file, tracks []*track) error {
 		return err
 	}
 	return fo.adopt(f, slices.DeleteFunc(slices.Clone(tracks), func(t *track) bool {
-		reused := t.Generation != 0 && f.generation != 0 && t.Generation != f.generation
 		packedSince := f.path != unpacked(f.path) && t.Path == unpacked(t.Path) // an archive is always a new file
-		return reused && f.path != t.Path || packedSince
+		return isReused(t.Generation, f.generation) || packedSince
 	}))
 }
 
