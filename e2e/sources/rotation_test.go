@@ -73,7 +73,7 @@ func (f *folder) roll(name, archive string) {
 	harness.Must(f.t, os.Remove(f.path(name)))
 }
 
-func (f *folder) ship() harness.Result { return harness.MustRun(f.t, f.env, "run", "--once") }
+func (f *folder) ship() { harness.MustRun(f.t, f.env, "run", "--once") }
 
 // wantEachLineOnce also requires the kinds of discrepancy that `status` lists.
 func (f *folder) wantEachLineOnce(discrepancies ...string) {
