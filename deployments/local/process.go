@@ -69,8 +69,10 @@ func (p *Process) Launch() error {
 	dieWithParent(next.cmd)
 	started := make(chan error)
 	go func() {
-		// The kernel ties the child to the thread that started it, so keep that thread.
+		// The kernel ties the child to the thread that started it, so keep that thread. Left
+		// locked it would end with this goroutine, and kill what others have started on it.
 		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
 		defer close(next.done)
 		err := next.cmd.Start()
 		started <- err
