@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -48,27 +49,31 @@ func TestRunningAgentRestoresLostPositions(t *testing.T) {
 			t.Parallel()
 			f := newFlow(t, 1)
 			log := f.newLog("web")
+			// Without an idle file, the next commit could write back all that is lost before the agent looks.
+			harness.Must(t, os.WriteFile(log.path+"-idle", []byte("idle\n"), 0o644))
+			log.agent["SLUICE_SOURCE_APP_PATHS"] += "," + log.path + "-idle"
+			log.ship()
 			log.write("one\ntwo\n")
 			agent := harness.StartSluice(t, log.agent)
-			f.kafka.AwaitRecords(t, f.name, 2)
+			f.kafka.AwaitRecords(t, f.name, 3)
 			c.lose(f)
 			log.write("three\n")
 			if !c.stopAtOnce {
 				harness.Until(t, "the loss is counted", func() bool {
 					return agent.Metrics(t).Sum("sluice_source_discrepancies_total", `kind="positions_lost"`) == 1
 				})
-				f.kafka.AwaitRecords(t, f.name, 3)
+				f.kafka.AwaitRecords(t, f.name, 4)
 			}
 			agent.Terminate(t)
 			agent.AwaitLog(t, `"level":"error"`, "restored from memory, and nothing is sent twice")
 			log.write("four\n")
 			log.ship()
-			f.kafka.AwaitRecords(t, f.name, 4)
+			f.kafka.AwaitRecords(t, f.name, 5)
 			var lines []string
 			for _, r := range f.kafka.Read(t, f.name) {
 				lines = append(lines, string(r.Value))
 			}
-			if got := strings.Join(lines, " "); got != "one two three four" {
+			if got := strings.Join(lines, " "); got != "idle one two three four" {
 				t.Errorf("the topic holds %q", got)
 			}
 			says(t, f.cluster(), "status", 0, log.label()+" positions_lost 1")
