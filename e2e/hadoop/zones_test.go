@@ -154,15 +154,13 @@ func (z zones) deniedKey(t *testing.T) {
 		t.Errorf("check gave %+v, want the key server's reason", got)
 	}
 	worker := harness.StartSluice(t, env)
-	worker.AwaitLog(t, "first head", "DECRYPT_EEK")
+	worker.AwaitLog(t, "claiming in", "DECRYPT_EEK")
 	worker.Terminate(t)
-	// A claim makes the folder of its group, topic and partition. That must stay empty.
-	harness.Must(t, z.Client(t).Walk("/short/denied/_sluice", func(name string, _ fs.FileInfo, err error) error {
-		if _, below, _ := strings.Cut(name, "/_sluice/"); strings.Count(below, "/") > 2 {
-			t.Errorf("%s was left behind", name)
-		}
-		return err
-	}))
+	entries, err := z.Client(t).ReadDir("/short/denied/_sluice")
+	harness.Must(t, err)
+	if slices.ContainsFunc(entries, fs.FileInfo.IsDir) {
+		t.Errorf("%d entries were left, among them a folder", len(entries))
+	}
 }
 
 func (z zones) zoneBelowRoot(t *testing.T) {

@@ -43,8 +43,12 @@ func (s *Store) claim(ctx context.Context, group string, st state) (c *claim, er
 	if c.leftovers, err = s.list(ctx, st.staging()); err != nil {
 		return nil, err
 	}
-	if c.head, err = s.readHead(ctx, st); err != nil || c.head == nil {
-		return c, err
+	if c.head, err = s.readHead(ctx, st); err != nil {
+		return nil, err
+	}
+	if c.head == nil {
+		// Without a head nothing is swept, so an unfit store is refused before a folder is made in it.
+		return c, s.Vet(ctx)
 	}
 	if err := c.finish(ctx); err != nil {
 		return nil, err
@@ -116,12 +120,8 @@ func (c *claim) open(ctx context.Context, at sinks.Position, notes []sinks.Note)
 	r := receipt.Receipt{ID: first.id, Time: time.Now().UTC(), Span: sinks.Span{
 		Epoch: at.Epoch, From: at.Offset, To: at.Offset, Notes: append([]sinks.Note{{Kind: sinks.Earlier, To: at.Offset}}, notes...),
 	}}
-	// Without a head nothing is swept, so each refused attempt would leave a staged folder.
-	if err := c.Vet(ctx); err != nil {
-		return err
-	}
 	folder := c.state.staged(first.id) + "/_head"
-	if err := c.makeFit(ctx, folder); err != nil {
+	if err := c.fs.MkdirAll(ctx, folder); err != nil {
 		return err
 	}
 	if err := c.writeReceipts(ctx, c.state.manifest(first.id), r); err != nil {
