@@ -174,14 +174,17 @@ func (w *worker) record(ctx context.Context, lease *sinks.Lease, span sinks.Span
 
 // announce reports a discrepancy once, however many attempts the claim takes.
 func (w *worker) announce(note sinks.Note) {
+	if slices.Contains(w.announced, note) {
+		return
+	}
+	w.announced = append(w.announced, note)
 	if note.Kind == sinks.Continued {
 		w.meters.Log.Info().Str("partition", w.name).Msg("an upgrade of Kafka has given the topic an id; going on under it")
 	}
 	message := note.Explain(w.name)
-	if message == "" || slices.Contains(w.announced, note) {
+	if message == "" {
 		return
 	}
-	w.announced = append(w.announced, note)
 	m, count := w.meters, float64(note.To-note.From)
 	m.CountDiscrepancy(string(note.Kind), message)
 	switch note.Kind {
