@@ -51,7 +51,6 @@ func TestTopicIsDeletedAndCreatedAgain(t *testing.T) {
 	}
 }
 
-// topicID is zero while the broker does not know the topic.
 func TestRetentionRemovesUnreadRecords(t *testing.T) {
 	t.Parallel()
 	f := newFlow(t, 1)

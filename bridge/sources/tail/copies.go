@@ -61,15 +61,16 @@ func (fo *follower) repeats(f *file, head []byte, other *file) (bool, error) {
 		if alike && !packs {
 			return f.gzip && other.path == f.live() && fo.unpacksTo(f, other), nil
 		}
-		if alike && f.gzip && other.gone && other.stat.Modified != f.stat.Modified {
+		if !alike || !other.gone || other.stat.Modified == f.stat.Modified {
+			return alike, nil
+		}
+		// A deleted file of another time may share only a header with f.
+		if f.gzip {
 			return fo.unpacksTo(f, other), nil
 		}
-		if alike && other.gone && other.stat.Modified != f.stat.Modified { // a deleted archive may share only a header
-			defer fo.rest(other)
-			copied, _ := f.content.Copies(other.content, f.size()) // reading f meets its error again
-			return copied, nil
-		}
-		return alike, nil
+		defer fo.rest(other)
+		copied, _ := f.content.Copies(other.content, f.size()) // reading f meets its error again
+		return copied, nil
 	case f.gzip || !derived:
 		return false, nil
 	}

@@ -42,9 +42,12 @@ func (fo *follower) recognize(unknown []*file, l *listing, unsettled map[string]
 		}
 	}
 	for _, t := range fo.strays {
-		if t.soughtIn == fo.scans && postponed[t.log] {
+		if t.soughtIn != fo.scans {
+			continue
+		}
+		if postponed[t.log] {
 			unsettled[t.log.live], fo.scanSoon = true, true
-		} else if t.soughtIn == fo.scans && t.HeadSize > 0 {
+		} else if t.HeadSize > 0 {
 			if bySize[t.HeadSize] == nil {
 				bySize[t.HeadSize] = map[uint64][]*track{}
 			}
