@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+
 	"sluice/deployments/local"
 	"sluice/e2e/harness"
 )
@@ -53,6 +55,10 @@ func TestTieredStorage(t *testing.T) {
 		_, err := os.Stat(filepath.Join(b.base["log.dirs"], "logs-0", firstSegment))
 		return os.IsNotExist(err)
 	})
+	// Later records must stay on the broker, which would otherwise move even an active segment away.
+	altered, err := kafka.Admin.AlterTopicConfigs(harness.Context(t), []kadm.AlterConfig{{Name: "local.retention.ms", Value: new("3600000")}}, "logs")
+	harness.Must(t, err)
+	harness.Must(t, altered[0].Err)
 
 	quick := newLake(t, kafka)
 	says(t, quick.env, "status", 0, "52632")
