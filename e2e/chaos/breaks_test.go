@@ -9,29 +9,39 @@ import (
 	"sluice/e2e/harness"
 )
 
-// sabotage is a wrong protocol: one replacement in one of sluice's files.
+// sabotage is a wrong protocol: replacements in one of sluice's files.
+// Where one check would make up for the loss of another, it removes both.
 type sabotage struct {
-	file, right, wrong string
-	caught             func(outcome) bool
+	file         string
+	replacements []replacement
+	caught       func(outcome) bool
 }
 
+type replacement struct{ right, wrong string }
+
 var sabotages = map[string]sabotage{
-	"a claim leaves a committed transaction unpublished": {
-		file:   "sinks/store/claim.go",
-		right:  "_, err = c.publish(ctx, manifest[0])",
-		wrong:  "",
+	"a claim writes a receipt for files that it has not published": {
+		file: "sinks/store/claim.go",
+		replacements: []replacement{{
+			right: "_, err = c.publish(ctx, manifest[0])",
+			wrong: "_, err = c.move(ctx, c.state.manifest(c.head.id), c.receiptPath(single, manifest[0].Span, c.head.id))",
+		}},
 		caught: func(o outcome) bool { return o.Lost > 0 && o.verify.Code == 1 },
 	},
 	"files are published before the head moves": {
-		file:   "sinks/store/commit.go",
-		right:  "if err := c.moveHead(",
-		wrong:  "if _, err := c.publish(ctx, r); err != nil { return sinks.Result{}, err }\nreturn sinks.Result{}, c.moveHead(ctx, head{span.End(), r.ID})\nif err := c.moveHead(",
+		file: "sinks/store/commit.go",
+		replacements: []replacement{{
+			right: "if err := c.moveHead(",
+			wrong: "if _, err := c.publish(ctx, r); err != nil { return sinks.Result{}, err }\nreturn sinks.Result{}, c.moveHead(ctx, head{span.End(), r.ID})\nif err := c.moveHead(",
+		}},
 		caught: func(o outcome) bool { return o.Repeated > 0 && o.verify.Code == 1 },
 	},
 	"markers do not wait for the workers": {
-		file:   "bridge/markers/cut.go",
-		right:  "passed = false",
-		wrong:  "",
+		file: "bridge/markers/cut.go",
+		replacements: []replacement{
+			{right: "passed = false", wrong: ""},
+			{right: "head.Offset < log.End", wrong: "head.Offset < 0"},
+		},
 		caught: func(o outcome) bool { return len(o.early) > 0 },
 	},
 }
@@ -42,10 +52,14 @@ func (s sabotage) apply(t *testing.T) (file, text string) {
 	file = filepath.Join(harness.Root(t), s.file)
 	source, err := os.ReadFile(file)
 	harness.Must(t, err)
-	if n := strings.Count(string(source), s.right); n != 1 {
-		t.Fatalf("%s has %q %d times; make the replacement fit the code again, and run make chaos-breaks", s.file, s.right, n)
+	text = string(source)
+	for _, r := range s.replacements {
+		if n := strings.Count(text, r.right); n != 1 {
+			t.Fatalf("%s has %q %d times; make the replacement fit the code again, and run make chaos-breaks", s.file, r.right, n)
+		}
+		text = strings.Replace(text, r.right, r.wrong, 1)
 	}
-	return file, strings.Replace(string(source), s.right, s.wrong, 1)
+	return file, text
 }
 
 func TestBreaksFitTheCodeAndAreNotCaughtInASoundRun(t *testing.T) {

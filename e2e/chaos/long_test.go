@@ -88,10 +88,10 @@ func (s sabotage) build(t *testing.T) (binary string) {
 	dir := t.TempDir()
 	binary, broken, overlay := filepath.Join(dir, "sluice"), filepath.Join(dir, "broken.go"), filepath.Join(dir, "overlay.json")
 	file, text := s.apply(t)
-	replacement, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{file: broken}})
+	files, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{file: broken}})
 	harness.Must(t, err)
 	harness.Must(t, os.WriteFile(broken, []byte(text), 0o644))
-	harness.Must(t, os.WriteFile(overlay, replacement, 0o644))
+	harness.Must(t, os.WriteFile(overlay, files, 0o644))
 	_, err = local.Output(exec.Command("go", "build", "-buildvcs=false", "-overlay", overlay, "-o", binary, "sluice/cmd/sluice"))
 	harness.Must(t, err)
 	return binary
