@@ -37,6 +37,13 @@ func newCodec(create func() (compressor, error)) *codec {
 	return c
 }
 
+// keepOne is for a new codec that one goroutine will use. It may be nil.
+func (c *codec) keepOne() {
+	for c != nil && len(c.idle) > 1 {
+		<-c.idle
+	}
+}
+
 func (c *codec) compress(dst, src []byte) (_ []byte, err error) {
 	compress := <-c.idle
 	defer func() { c.idle <- compress }()

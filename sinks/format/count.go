@@ -9,12 +9,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/s2"
-	"github.com/klauspost/compress/zlib"
-	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
-	"github.com/pierrec/lz4/v4"
 )
 
 // maxFooter is how much of a Parquet file's end is kept, to find its footer in.
@@ -36,7 +31,8 @@ func Count(name string, size int64, file io.Reader) (records int64, exact bool, 
 		records, err = countSequence(&framing{r: r})
 	default:
 		var lines lineCounter
-		err = decompress(&lines, r, extension)
+		var streams decompressor
+		err = streams.copy(&lines, r, extension)
 		return int64(lines), extension != ".txt" && !strings.HasSuffix(name, ".txt"+extension), err
 	}
 	return records, true, err
@@ -47,66 +43,6 @@ type lineCounter int64
 func (c *lineCounter) Write(p []byte) (int, error) {
 	*c += lineCounter(bytes.Count(p, []byte{'\n'}))
 	return len(p), nil
-}
-
-func decompress(w io.Writer, r *bufio.Reader, extension string) error {
-	for {
-		if _, err := r.Peek(1); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if err := decompressPiece(w, r, extension); err != nil {
-			return err
-		}
-	}
-}
-
-// decompressPiece reads one stream or block at least.
-func decompressPiece(w io.Writer, r *bufio.Reader, extension string) (err error) {
-	var plain io.Reader = r
-	switch extension {
-	case ".gz":
-		plain, err = gzip.NewReader(r)
-	case ".deflate":
-		plain, err = zlib.NewReader(r)
-	case ".zst":
-		decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(64<<20))
-		if err != nil {
-			return err
-		}
-		defer decoder.Close()
-		plain = decoder
-	case ".snappy", ".lz4":
-		plain, err = hadoopBlock(r, extension)
-	}
-	if err == nil {
-		_, err = io.Copy(w, plain)
-	}
-	return err
-}
-
-// hadoopBlock undoes hadoopFramed for one block.
-func hadoopBlock(r *bufio.Reader, extension string) (io.Reader, error) {
-	f := framing{r: r}
-	rawSize, packedSize := f.int32(), f.int32()
-	if f.err == nil && (rawSize < 0 || rawSize > hadoopChunk || packedSize < 0 || packedSize > 2*hadoopChunk) {
-		f.err = errMalformed
-	}
-	packed := f.bytes(packedSize)
-	if f.err != nil {
-		return nil, f.err
-	}
-	raw := make([]byte, rawSize)
-	if extension == ".lz4" {
-		n, err := lz4.UncompressBlock(packed, raw)
-		return bytes.NewReader(raw[:max(n, 0)]), err
-	}
-	if n, err := s2.DecodedLen(packed); err != nil || n != len(raw) {
-		return nil, errMalformed
-	}
-	raw, err := s2.Decode(raw, packed)
-	return bytes.NewReader(raw), err
 }
 
 func countAvro(f *framing) (records int64, err error) {

@@ -112,7 +112,7 @@ func avroColumns(header *framing) ([]schema.Column, error) {
 	if header.err != nil {
 		return nil, header.err
 	}
-	root, err := schema.Parse(text)
+	root, err := schema.ParseStored(text)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 )
 
 // framing reads the lengths and counts around a file's data. After an error it returns zeros.
@@ -31,23 +32,33 @@ func (f *framing) more() bool {
 	return err == nil
 }
 
-func (f *framing) bytes(n int64) []byte {
+func (f *framing) bytes(n int64) []byte { return f.append(nil, n) }
+
+// append adds the next n bytes to b.
+func (f *framing) append(b []byte, n int64) []byte {
 	if f.err != nil {
-		return nil
+		return b
 	}
-	b := make([]byte, n)
-	_, err := io.ReadFull(f.r, b)
+	start := len(b)
+	b = slices.Grow(b, int(n))[:start+int(n)]
+	_, err := io.ReadFull(f.r, b[start:])
 	f.fail(err)
 	return b
 }
 
-// text reads a string whose length the file gave.
-func (f *framing) text(n int64) string {
-	if f.err == nil && (n < 0 || n > maxSchema) {
+// within returns a length that the file gave, or fails if it is negative or past a limit.
+func (f *framing) within(n, limit int64) int64 {
+	if f.err == nil && (n < 0 || n > limit) {
 		f.err = errMalformed
 	}
-	return string(f.bytes(n))
+	if f.err != nil {
+		return 0
+	}
+	return n
 }
+
+// text reads a string whose length the file gave.
+func (f *framing) text(n int64) string { return string(f.bytes(f.within(n, maxSchema))) }
 
 // avroSchema reads the header of an Avro file up to its sync marker.
 func (f *framing) avroSchema() (schema string) {
@@ -98,11 +109,12 @@ func (f *framing) long() int64 {
 
 // vint undoes appendVInt.
 func (f *framing) vint() (n int64) {
-	first := f.bytes(1)
 	if f.err != nil {
 		return 0
 	}
-	if n = int64(int8(first[0])); n >= -112 {
+	first, err := f.r.ReadByte()
+	f.fail(err)
+	if n = int64(int8(first)); n >= -112 {
 		return n
 	}
 	size := -112 - n

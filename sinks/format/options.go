@@ -35,6 +35,8 @@ type Options struct {
 	Memory int64
 }
 
+var codecNames = []string{"none", "gzip", "deflate", "zstd", "snappy", "lz4"}
+
 // OptionError is a mistake in one field of Options.
 type OptionError struct {
 	Field string
@@ -48,7 +50,7 @@ func (e *OptionError) Unwrap() error { return e.Err }
 func New(o Options) (Format, error) {
 	o.Name, o.Codec = cmp.Or(o.Name, "text"), cmp.Or(o.Codec, "none")
 	switch {
-	case !slices.Contains([]string{"none", "gzip", "deflate", "zstd", "snappy", "lz4"}, o.Codec):
+	case !slices.Contains(codecNames, o.Codec):
 		return nil, &OptionError{"Codec", fmt.Errorf("%q is not a codec", o.Codec)}
 	case o.Name == "avro" && o.Codec == "lz4":
 		return nil, &OptionError{"Codec", errors.New("lz4 is not one of Avro's codecs; use snappy, zstd or deflate")}

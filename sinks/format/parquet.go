@@ -43,15 +43,25 @@ type parquetSink struct {
 	extension string
 	int96     bool
 
-	capacity  int64 // of memory
-	memory    *semaphore.Weighted
-	oversize  sync.Mutex // held while an oversize record is copied
+	*assembly
 	trialRoom *semaphore.Weighted
 }
 
+// assembly is the memory in which a sink's files, and its merges, become columns.
+type assembly struct {
+	capacity int64 // of memory
+	memory   *semaphore.Weighted
+	oversize sync.Mutex // held while an oversize record is copied
+}
+
+func newAssembly(memory int64) *assembly {
+	capacity := max(memory, 1)
+	return &assembly{capacity: capacity, memory: semaphore.NewWeighted(capacity)}
+}
+
 func newParquetSink(o Options) *parquetSink {
-	p := &parquetSink{codec: &parquet.Uncompressed, int96: o.Int96, capacity: max(o.Memory, 1)}
-	p.memory, p.trialRoom = semaphore.NewWeighted(p.capacity), semaphore.NewWeighted(maxGathered)
+	p := &parquetSink{codec: &parquet.Uncompressed, int96: o.Int96, assembly: newAssembly(o.Memory)}
+	p.trialRoom = semaphore.NewWeighted(maxGathered)
 	switch o.Codec {
 	case "gzip", "deflate": // the same compression; Parquet has it only in gzip's wrapper
 		p.codec, p.extension = pageCodec{&parquet.Gzip, newCodec(newGzip)}, ".gz"
@@ -122,14 +132,19 @@ func (f *parquetFile) Pack(buf *[]byte, rows []byte, _ int) (block []byte, store
 	return block, stored, err
 }
 
-func (f *parquetFile) Assemble(w io.Writer, blocks io.Reader) error {
-	// A small file reserves little, so that many of them are sent at once.
-	rowGroup := min(f.rowGroup, minRowGroup+2*f.raw)
-	reserved := f.table.Overhead() + rowGroup
-	if len(f.bare) > 0 {
-		reserved += largeCopies * int64(f.largest)
+// needs returns the size of a file's row groups and the memory for writing it, given the bytes
+// of its rows and of its largest block. A small file needs little, so that many are sent at once.
+func (p *parquetFormat) needs(raw int64, largest int) (rowGroup, memory int64) {
+	rowGroup = min(p.rowGroup, minRowGroup+2*raw)
+	memory = p.table.Overhead() + rowGroup
+	if largest > largeBlock {
+		memory += largeCopies * int64(largest)
 	}
-	reserved = min(reserved, f.capacity)
+	return rowGroup, min(memory, p.capacity)
+}
+
+func (f *parquetFile) Assemble(w io.Writer, blocks io.Reader) error {
+	rowGroup, reserved := f.needs(f.raw, f.largest)
 	if err := f.memory.Acquire(context.Background(), reserved); err != nil {
 		return err
 	}

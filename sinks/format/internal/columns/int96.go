@@ -1,6 +1,7 @@
 package columns
 
 import (
+	"encoding/binary"
 	"strings"
 	"time"
 
@@ -11,6 +12,16 @@ import (
 
 // julianDayOf1970 is the Julian day number of 1 January 1970.
 const julianDayOf1970 = 2_440_588
+
+// storedInt96 is the logical type of a fixed that holds an INT96 as a file has it, since no long holds them all.
+const (
+	storedInt96 = "int96"
+	int96Size   = 12
+)
+
+func int96Of(b []byte) deprecated.Int96 {
+	return deprecated.Int96{binary.LittleEndian.Uint32(b), binary.LittleEndian.Uint32(b[4:]), binary.LittleEndian.Uint32(b[8:])}
+}
 
 func isTimestamp(t *schema.Type) bool { return strings.Contains(t.Logical, "timestamp") }
 

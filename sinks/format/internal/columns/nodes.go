@@ -51,7 +51,7 @@ func (table *Table) leafOf(t *schema.Type) parquet.Node {
 		return parquet.Decimal(t.Scale, t.Precision, parquet.FixedLenByteArrayType(paddedSize(t)))
 	case t.Logical == "decimal":
 		return parquet.Decimal(t.Scale, t.Precision, physicalOf(t))
-	case table.int96 && isTimestamp(t):
+	case table.int96 && isTimestamp(t), t.Logical == storedInt96:
 		return parquet.Leaf(parquet.Int96Type)
 	case table.int96 && t.Logical != "": // a time of day, for which Hive and Spark have no type
 		return parquet.Leaf(physicalOf(t))

@@ -113,6 +113,9 @@ func (s *shredder) scalar(t *schema.Type) parquet.Value {
 		symbol := t.Symbols[s.long()]
 		return parquet.ByteArrayValue(unsafe.Slice(unsafe.StringData(symbol), len(symbol))) // only read
 	case schema.Fixed:
+		if t.Logical == storedInt96 {
+			return parquet.Int96Value(int96Of(s.take(t.Size)))
+		}
 		return parquet.FixedLenByteArrayValue(s.take(t.Size))
 	}
 	if size := paddedSize(t); size > 0 {

@@ -1,4 +1,4 @@
-// Package columns writes rows in Avro's binary encoding as a Parquet file.
+// Package columns writes rows in Avro's binary encoding as a Parquet file, and reads them back.
 package columns
 
 import (
