@@ -108,7 +108,25 @@ func (l Log) stage(ctx context.Context, t *Transaction) error {
 		folders = append(folders, path.Dir(f.Path))
 	}
 	slices.Sort(folders)
-	return parallel.Each(ctx, slices.Compact(folders), func(ctx context.Context, _ int, dir string) error { return l.makeDestination(ctx, dir) })
+	err = parallel.Each(ctx, slices.Compact(folders), func(ctx context.Context, _ int, dir string) error { return l.makeDestination(ctx, dir) })
+	if err != nil || r.Change == nil {
+		return err
+	}
+	return l.checkMovable(ctx, r.Change.Moves)
+}
+
+// checkMovable fails if a file could not be taken out of its directory.
+func (l Log) checkMovable(ctx context.Context, moves []receipt.Move) error {
+	checked := map[string]bool{}
+	for _, m := range moves {
+		if dir := path.Dir(m.From); !checked[dir] {
+			checked[dir] = true
+			if err := storage.IgnoreMissing(l.fs.Writable(ctx, l.root.Path(dir))); err != nil {
+				return &sinks.DirectoryError{URL: l.root.URL(dir), Err: err}
+			}
+		}
+	}
+	return nil
 }
 
 // stageFile writes one file, and fills in its size and checksum.

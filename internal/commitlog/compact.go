@@ -2,10 +2,12 @@ package commitlog
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"sluice/internal/parallel"
+	"sluice/sinks"
 	"sluice/sinks/receipt"
 	"sluice/sinks/storage"
 )
@@ -21,7 +23,33 @@ type Compactor struct {
 	// Horizon is how long receipts name their files.
 	Horizon time.Duration
 
+	// NeededAfter, if set, returns the position in a log after which its keeper still needs the names of files.
+	NeededAfter func(context.Context, Folder) (sinks.Position, error)
+
+	// Age, if set, takes the place of both, and returns what the archive keeps of a log's receipts.
+	Age func(context.Context, []receipt.Receipt) ([]receipt.Receipt, error)
+
 	busy sync.Mutex
+}
+
+// Unneeded returns how many of a log's first receipts its keeper is done with.
+func (c *Compactor) Unneeded(ctx context.Context, log Folder, receipts []receipt.Receipt) (int, error) {
+	if c.NeededAfter == nil {
+		return len(receipts), nil
+	}
+	after, err := c.NeededAfter(ctx, log)
+	if i := slices.IndexFunc(receipts, func(r receipt.Receipt) bool { return len(r.Files) > 0 && r.End().Compare(after) > 0 }); i >= 0 {
+		return i, err
+	}
+	return len(receipts), err
+}
+
+func (c *Compactor) age(ctx context.Context, log Folder, receipts []receipt.Receipt) ([]receipt.Receipt, error) {
+	if c.Age != nil {
+		return c.Age(ctx, receipts)
+	}
+	n, err := c.Unneeded(ctx, log, receipts)
+	return append(receipt.Age(receipts[:n], time.Now().Add(-c.Horizon), archivedFiles), receipts[n:]...), err
 }
 
 func (c *Claim) compactIfDue(ctx context.Context) error {
@@ -51,8 +79,15 @@ func (c *Claim) compact(ctx context.Context, into tier, inputs []string) error {
 	if err != nil || len(receipts) == 0 {
 		return err
 	}
+	for _, r := range receipts {
+		if r.Change != nil {
+			r.Change.Moves = nil
+		}
+	}
 	if into == archive {
-		receipts = receipt.Age(receipts, time.Now().Add(-c.compactor.Horizon), archivedFiles)
+		if receipts, err = c.compactor.age(ctx, l.folder, receipts); err != nil {
+			return err
+		}
 	}
 	id := receipt.NewID()
 	draft := l.folder.staged(id) // where the next claim deletes it, if we get no further

@@ -3,6 +3,7 @@ package commitlog
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -10,11 +11,8 @@ import (
 	"sluice/sinks/rootdir"
 )
 
-// The folders of a consumer group that are not a topic's. A topic's name is followed by its id, so none is the same.
-const (
-	replaysFolder = "_replay"
-	keepersFolder = "_keeper"
-)
+// replaysFolder, like rootdir.KeeperFolder, lies beside those of the topics. A topic's name is followed by its id, so none is the same.
+const replaysFolder = "_replay"
 
 const topicIDLength = 22
 
@@ -33,7 +31,17 @@ func OfReplay(group, id string) Folder {
 
 // OfKeeper returns the folder of the log in which a keeper commits its own changes to a table. List leaves it out.
 func OfKeeper(group, table string) Folder {
-	return Folder(rootdir.GroupFolder(group) + "/" + keepersFolder + "/_" + table)
+	return Folder(rootdir.KeeperFolder(group) + "/_" + table)
+}
+
+// OfChanges returns the folder of the log in which a keeper merges and expires the files of a sink's directories.
+func OfChanges(group string) Folder { return OfKeeper(group, "changes") }
+
+// Group returns the consumer group that the log belongs to.
+func (f Folder) Group() string {
+	name, _, _ := strings.Cut(strings.TrimPrefix(string(f), rootdir.StateFolder+"/_"), "/")
+	group, _ := url.PathUnescape(name) // GroupFolder has escaped it
+	return group
 }
 
 func topicFolder(p sinks.Partition) string {

@@ -46,8 +46,8 @@ func (c *Claim) publishCommitted(ctx context.Context) error {
 	return err
 }
 
-// publish gives a committed transaction's files their final names, and then moves its manifest among
-// the receipts. Several processes may do so at once; helped says that another had moved something.
+// publish makes a committed transaction's moves, gives its files their final names, and then moves its
+// manifest among the receipts. Several processes may do so at once; helped says that another had moved something.
 func (c *Claim) publish(ctx context.Context, r receipt.Receipt) (helped bool, err error) {
 	l := c.log
 	var others atomic.Bool
@@ -59,6 +59,15 @@ func (c *Claim) publish(ctx context.Context, r receipt.Receipt) (helped bool, er
 		others.CompareAndSwap(false, !moved)
 		return nil
 	}
+	var change receipt.Change
+	if r.Change != nil && !c.knowsMissing(r) { // nothing is given up for a file that is lost
+		change = *r.Change
+	}
+	for _, m := range change.Moves {
+		if err := move(m.From, m.To); err != nil {
+			return others.Load(), err
+		}
+	}
 	err = parallel.Each(ctx, r.Files, func(_ context.Context, i int, f receipt.File) error {
 		return move(l.folder.StagedFile(r.ID, i), f.Path)
 	})
@@ -67,6 +76,9 @@ func (c *Claim) publish(ctx context.Context, r receipt.Receipt) (helped bool, er
 			// The manifest stays, so the next claim finds the same and writes it into a receipt.
 			err = fmt.Errorf("a staged file of offsets %d to %d is gone", r.From, r.To-1)
 		}
+	}
+	if err == nil && change.Discard != "" { // while the manifest is staged, so that a crash leaves no folder behind
+		err = l.fs.RemoveAll(ctx, l.root.Path(change.Discard))
 	}
 	if err == nil {
 		err = move(l.folder.manifest(r.ID), l.folder.receiptFile(single, r.Span, r.ID))

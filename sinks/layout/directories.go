@@ -7,6 +7,12 @@ import (
 
 // FilePattern matches the path, below the root, of any file in a directory that the layout can make.
 func (l *Layout) FilePattern() *regexp.Regexp {
+	directory, _ := l.patterns()
+	return regexp.MustCompile("^" + directory + "[^/]+$")
+}
+
+// patterns returns regular expressions for the directories, each with its last slash, and for the files' prefix.
+func (l *Layout) patterns() (directory, prefix string) {
 	var pattern, level strings.Builder // a level counts once its slash has come; the rest is the files' prefix
 	for _, p := range l.parts {
 		switch end := strings.LastIndexByte(p.text, '/') + 1; {
@@ -18,11 +24,13 @@ func (l *Layout) FilePattern() *regexp.Regexp {
 			level.WriteString(regexp.QuoteMeta(p.text))
 		case p.kind == timeField:
 			level.WriteString("(?:" + timeEscapes[p.text[0]].pattern + ")")
+		case p.kind == topic:
+			level.WriteString(`([^/]+)`)
 		default:
 			level.WriteString(`[^/]+`)
 		}
 	}
-	return regexp.MustCompile("^" + pattern.String() + "[^/]+$")
+	return pattern.String(), level.String()
 }
 
 // SplitsByTopic reports whether no two topics share a directory.

@@ -118,6 +118,12 @@ func (l *Layout) File(key, stem, extension string) string {
 	return key + stem + l.suffix + extension
 }
 
+// PeriodsPerDay returns how many directories, or prefixes of files, the clock makes in a day.
+func (l *Layout) PeriodsPerDay() int {
+	periods, _ := l.FilesPerDay(0)
+	return periods
+}
+
 // FilesPerDay estimates the files that a steady stream makes on one partition,
 // leaving aside rolls by size and count. Where splitsOnHeader, each value of
 // the headers and fields makes that many.

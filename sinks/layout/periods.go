@@ -134,12 +134,24 @@ func checkReadable(parts []part) error {
 // Of returns the time directory of a file below the root, and the instant from which
 // no event belongs in it. A file that another layout placed may have none.
 func (p *Periods) Of(file string) (dir string, end time.Time, ok bool) {
+	period, ok := p.PeriodOf(file)
+	return period.Dir, period.End, ok
+}
+
+// Period is a time directory.
+type Period struct {
+	Dir        string // below the root
+	Start, End time.Time
+}
+
+// PeriodOf is Of, with the start too: the end of the period before.
+func (p *Periods) PeriodOf(file string) (Period, bool) {
 	m := p.pattern.FindStringSubmatch(file)
 	if m == nil {
-		return "", time.Time{}, false
+		return Period{}, false
 	}
 	start, err := p.parse(m[1:])
-	return strings.TrimSuffix(m[0], "/"), lastReaches(p.next(start), p.clock.zone), err == nil
+	return Period{strings.TrimSuffix(m[0], "/"), lastReaches(start, p.clock.zone), lastReaches(p.next(start), p.clock.zone)}, err == nil
 }
 
 // parse returns the clock's reading at a directory's start, as if its zone were UTC.

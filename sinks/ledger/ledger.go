@@ -1,4 +1,4 @@
-// Package ledger reads what a sink has committed: the heads and receipts of its partitions and its replays.
+// Package ledger reads what a sink has committed: the heads and receipts of its partitions, its replays and its keeper.
 // Nothing here changes a file, and all of it may run beside workers.
 package ledger
 

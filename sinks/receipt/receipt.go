@@ -28,6 +28,11 @@ type Receipt struct {
 	// DeadIn is Dead by the time directory, below the sink's root, that lacks the records. It may be absent.
 	DeadIn  map[string]int64 `json:"dead_in,omitempty"`
 	Replays []string         `json:"replays,omitempty"` // the retired replays whose totals these are
+
+	// These two are in a keeper's receipts alone. There, Records and Dead count what
+	// has expired, and are negative where that is undone.
+	Change    *Change `json:"change,omitempty"`
+	Uncounted int64   `json:"uncounted,omitempty"` // expired files whose records no receipt counted any more
 }
 
 // IDLength is the number of hex digits in a transaction's id.

@@ -38,10 +38,24 @@ func (f DeadFile) replayed() string {
 	return path.Join(DeadFolder, replayedFolder, strings.TrimPrefix(string(f), DeadFolder))
 }
 
+// datedLevels are the folders of the day and the hour.
+const datedLevels = 2
+
 // DeadFiles lists those of every consumer group, in dated folders or directly in the dead folder.
 func (d *Dir) DeadFiles(ctx context.Context) ([]DeadFile, error) {
-	const datedLevels = 2
 	return d.deadFilesIn(ctx, DeadFolder, datedLevels)
+}
+
+// ReplayedFiles lists the files of dead letters that a replay has finished, by the paths that they have now.
+func (d *Dir) ReplayedFiles(ctx context.Context) ([]DeadFile, error) {
+	return d.deadFilesIn(ctx, path.Join(DeadFolder, replayedFolder), datedLevels)
+}
+
+// HourEnd returns the end of the hour in which the file was committed, if it lies in dated folders.
+func (f DeadFile) HourEnd() (time.Time, bool) {
+	hour := path.Dir(string(f))
+	start, err := time.Parse(time.DateOnly+"15", strings.ReplaceAll(path.Base(path.Dir(hour))+path.Base(hour), "_", ""))
+	return start.Add(time.Hour), err == nil
 }
 
 func (d *Dir) deadFilesIn(ctx context.Context, dir string, levels int) (files []DeadFile, err error) {
@@ -106,10 +120,6 @@ func (d *Dir) MoveToReplayed(ctx context.Context, file DeadFile) error {
 	if _, err := d.Move(ctx, string(file), file.replayed()); err != nil {
 		return err
 	}
-	for dir := path.Dir(string(file)); dir != DeadFolder; dir = path.Dir(dir) {
-		if d.fs.Remove(ctx, d.Path(dir)) != nil {
-			break
-		}
-	}
+	d.RemoveEmpty(ctx, path.Dir(string(file)), DeadFolder)
 	return nil
 }

@@ -28,6 +28,9 @@ func GroupFolder(group string) string {
 // SourcesFile returns the file that lists the sources which a consumer group's done markers wait for.
 func SourcesFile(group string) string { return GroupFolder(group) + "/_sources" }
 
+// KeeperFolder returns the folder that holds the state of a consumer group's keeper.
+func KeeperFolder(group string) string { return GroupFolder(group) + "/_keeper" }
+
 // Dir is a root on a file system. It is safe for concurrent use.
 type Dir struct {
 	fs      storage.FS
@@ -61,6 +64,13 @@ func (d *Dir) List(ctx context.Context, dir string) ([]storage.Entry, error) {
 func (d *Dir) Exists(ctx context.Context, relative string) (bool, error) {
 	_, err := d.fs.Stat(ctx, d.Path(relative))
 	return err == nil, storage.IgnoreMissing(err)
+}
+
+// RemoveEmpty removes a folder and then its parents, for as long as they are empty and lie below top.
+func (d *Dir) RemoveEmpty(ctx context.Context, dir, top string) {
+	for dir != top && dir != "." && storage.IgnoreMissing(d.fs.Remove(ctx, d.Path(dir))) == nil {
+		dir = path.Dir(dir)
+	}
 }
 
 // Missing returns those of the files that do not exist. It lists each of their folders once.

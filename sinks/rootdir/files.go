@@ -5,12 +5,8 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"path"
-	"slices"
-	"strings"
 
 	"sluice/sinks/receipt"
-	"sluice/sinks/storage"
 )
 
 // File is a file that a receipt names. It may move while it is looked for: from
@@ -34,6 +30,9 @@ func Locate(f receipt.File, staged string) File {
 
 // FileAt returns a file of which only the path is known.
 func FileAt(relative string) File { return Locate(receipt.File{Path: relative}, "") }
+
+// Places returns the paths that the file may have.
+func (f File) Places() []string { return f.places }
 
 // Size returns a file's present length.
 func (d *Dir) Size(ctx context.Context, f File) (size int64, err error) {
@@ -61,34 +60,4 @@ func (f File) find(try func(place string) error) (err error) {
 		}
 	}
 	return err
-}
-
-// Visible returns those of a directory's entries that jobs read.
-// It returns none for a directory below the root that is the root of another sink.
-func (d *Dir) Visible(ctx context.Context, dir string) ([]storage.Entry, error) {
-	entries, err := d.List(ctx, dir)
-	if d.Path(dir) != d.path && slices.ContainsFunc(entries, func(e storage.Entry) bool { return e.Name == StateFolder }) {
-		return nil, err
-	}
-	return slices.DeleteFunc(entries, func(e storage.Entry) bool { return strings.HasPrefix(e.Name, "_") || strings.HasPrefix(e.Name, ".") }), err
-}
-
-// Walk calls each for the Visible files of a directory, and with descend for those
-// of the directories below it. It stops at the first error of each, and returns that.
-func (d *Dir) Walk(ctx context.Context, dir string, descend bool, each func(path string, size int64) error) error {
-	entries, err := d.Visible(ctx, dir)
-	if err != nil {
-		return err
-	}
-	for _, e := range entries {
-		if !e.Dir {
-			err = each(path.Join(dir, e.Name), e.Size)
-		} else if descend {
-			err = d.Walk(ctx, path.Join(dir, e.Name), true, each)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -78,7 +78,7 @@ func (s *Space) Probe() error {
 	return err
 }
 
-// Area is one transaction's part of the space. Only Reader is safe for concurrent use.
+// Area is one transaction's part of the space. Only Reader and Section are safe for concurrent use.
 type Area struct {
 	space        *Space
 	file         *os.File
@@ -121,7 +121,12 @@ func (a *Area) open() (err error) {
 }
 
 // Reader reads one extent.
-func (a *Area) Reader(e Extent) io.Reader { return io.NewSectionReader(a.file, e.Offset, e.Length) }
+func (a *Area) Reader(e Extent) io.Reader { return a.Section(e) }
+
+// Section is Reader for those who must seek.
+func (a *Area) Section(e Extent) *io.SectionReader {
+	return io.NewSectionReader(a.file, e.Offset, e.Length)
+}
 
 // OnDisk returns the size of the area's file.
 func (a *Area) OnDisk() int64 { return a.disk }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"time"
 
 	"sluice/sinks/storage"
 )
@@ -44,7 +45,7 @@ func (f Faulty) call(ctx context.Context, method, path string, do func(context.C
 	return f.Around(Call{method, path, func() error { return do(context.WithoutCancel(ctx), path) }})
 }
 
-func query[T storage.Entry | []storage.Entry](ctx context.Context, f Faulty, method, path string, do func(context.Context, string) (T, error)) (T, error) {
+func query[T storage.Entry | []storage.Entry | time.Time](ctx context.Context, f Faulty, method, path string, do func(context.Context, string) (T, error)) (T, error) {
 	var answer, none T
 	err := f.call(ctx, method, path, func(ctx context.Context, path string) (err error) {
 		answer, err = do(ctx, path)
@@ -77,6 +78,10 @@ func (f Faulty) Open(ctx context.Context, path string) (file io.ReadCloser, err 
 
 func (f Faulty) Stat(ctx context.Context, path string) (storage.Entry, error) {
 	return query(ctx, f, "Stat", path, f.FS.Stat)
+}
+
+func (f Faulty) ModTime(ctx context.Context, path string) (time.Time, error) {
+	return query(ctx, f, "ModTime", path, f.FS.(storage.Dated).ModTime)
 }
 
 func (f Faulty) List(ctx context.Context, dir string) ([]storage.Entry, error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"time"
 )
 
 // ErrUnfit marks a place that cannot store files soundly until someone changes
@@ -88,4 +89,9 @@ type Inheritor interface {
 	// Inheritance describes what new files take from an existing directory. The
 	// text is only for comparing: directories with the same one make the same files.
 	Inheritance(ctx context.Context, dir string) (string, error)
+}
+
+// Dated is an FS that keeps when each file was last written, by a clock of its own.
+type Dated interface {
+	ModTime(ctx context.Context, path string) (time.Time, error)
 }

@@ -44,6 +44,10 @@ type Config struct {
 	// ReceiptHorizon is how long receipts name their files.
 	ReceiptHorizon time.Duration
 
+	// KeeperWork is the ledger.Progress.Work of the sink's keeper. Unless it is empty,
+	// receipts go on naming their files past the horizon, until that keeper is done with them.
+	KeeperWork string
+
 	// Rows parses bodies, and then chooses the format of each file. It is nil if only Format looks into them.
 	Rows *rows.Mapper
 }
@@ -62,9 +66,15 @@ type Store struct {
 // New returns a store. It does not touch the file system.
 func New(cfg Config) *Store {
 	root := rootdir.New(cfg.FS, cfg.Address, cfg.Layout.Root())
+	compactor := &commitlog.Compactor{Horizon: cfg.ReceiptHorizon}
+	if cfg.KeeperWork != "" {
+		compactor.NeededAfter = func(ctx context.Context, log commitlog.Folder) (sinks.Position, error) {
+			progress, err := ledger.ReadProgress(ctx, root, log.Group(), cfg.KeeperWork)
+			return progress.Through[string(log)], err
+		}
+	}
 	return &Store{
-		root: root, layout: cfg.Layout, format: cfg.Format, rows: cfg.Rows, ledgers: ledger.NewReader(root),
-		compactor: &commitlog.Compactor{Horizon: cfg.ReceiptHorizon},
+		root: root, layout: cfg.Layout, format: cfg.Format, rows: cfg.Rows, ledgers: ledger.NewReader(root), compactor: compactor,
 		writer: datafile.NewWriter(datafile.Config{
 			Root: root, Layout: cfg.Layout, Format: cfg.Format, Scratch: cfg.Scratch, Decode: cfg.Decode, Rows: cfg.Rows,
 			RollInterval: cfg.RollInterval, RollSize: cfg.RollSize, RollCount: cfg.RollCount,

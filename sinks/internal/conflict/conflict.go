@@ -72,7 +72,7 @@ func (f Finder) conflictsWith(ctx context.Context, files []string) (conflicts []
 		} else if err != nil {
 			return conflicts, err
 		}
-		_, bySluice := layout.ParseStem(file)
+		_, _, bySluice := layout.SplitName(file)
 		found := ours.Conflicts(stored)
 		if len(found) == 0 && guessed && stored.IsTyped() {
 			found = []format.Conflict{{Cause: format.UnknownTypes, Stored: "typed columns", New: "inferred types, which may be others"}}

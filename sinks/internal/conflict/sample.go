@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	"sluice/sinks/ledger"
 	"sluice/sinks/rootdir"
 	"sluice/sinks/storage"
 )
@@ -24,6 +25,10 @@ func (f Finder) sampleReceipts(ctx context.Context, group string) (files []strin
 	if err != nil {
 		return nil, err
 	}
+	changes, err := ledger.ReadChanges(ctx, f.Root, group)
+	if err != nil {
+		return nil, err
+	}
 	found := 0
 	for _, id := range spreadFirst(ids, sampledLedgers)[:min(len(ids), searchedLedgers)] {
 		l, err := f.Ledgers.Read(ctx, id)
@@ -32,12 +37,13 @@ func (f Finder) sampleReceipts(ctx context.Context, group string) (files []strin
 		}
 		var named []string
 		for _, r := range l.Receipts {
-			for _, file := range r.Files {
-				if !file.Dead && f.Files.MatchString(file.Path) {
+			for _, file := range l.Files(r) {
+				if file, exists := changes.Holder(file); exists && !file.Dead && f.Files.MatchString(file.Path) {
 					named = append(named, file.Path)
 				}
 			}
 		}
+		named = slices.Compact(named) // many files may be merged into one
 		share := min(len(named), sampledFiles/sampledLedgers)
 		files = append(files, spreadFirst(named, share)[:share]...)
 		if found += min(share, 1); found == sampledLedgers {

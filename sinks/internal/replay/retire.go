@@ -76,7 +76,12 @@ func (r Replayer) dueForRetiring(ctx context.Context, keep int) ([]ledger.Ledger
 	horizon, counted := time.Now().Add(-r.Compactor.Horizon), replays.Retired.CountedReplays()
 	var due []ledger.Ledger
 	for i, l := range finished {
-		if i < len(finished)-keep || !lastCommit(l).After(horizon) || counted[l.Replay] {
+		if i >= len(finished)-keep && lastCommit(l).After(horizon) && !counted[l.Replay] {
+			continue
+		}
+		if unneeded, err := r.Compactor.Unneeded(ctx, commitlog.OfReplay(r.Group, l.Replay), l.Receipts); err != nil {
+			return nil, err
+		} else if unneeded == len(l.Receipts) || counted[l.Replay] {
 			due = append(due, l)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"sluice/sinks/storage"
 )
@@ -88,6 +89,18 @@ func (f *fileSystem) Stat(ctx context.Context, path string) (e storage.Entry, er
 		return err
 	})
 	return e, err
+}
+
+// ModTime implements storage.Dated, with the NameNode's clock.
+func (f *fileSystem) ModTime(ctx context.Context, path string) (t time.Time, err error) {
+	err = f.call(ctx, "stat", path, reads, func(s *session) error {
+		info, err := s.client.Stat(path)
+		if err == nil {
+			t = info.ModTime()
+		}
+		return err
+	})
+	return t, err
 }
 
 func (f *fileSystem) List(ctx context.Context, dir string) (entries []storage.Entry, err error) {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"sluice/sinks/storage"
 )
@@ -107,6 +108,15 @@ func (local) Stat(ctx context.Context, path string) (storage.Entry, error) {
 		return storage.Entry{}, err
 	}
 	return entry(info), nil
+}
+
+// ModTime implements storage.Dated.
+func (local) ModTime(ctx context.Context, path string) (time.Time, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return info.ModTime(), ctx.Err()
 }
 
 func (local) List(ctx context.Context, dir string) ([]storage.Entry, error) {
