@@ -17,6 +17,8 @@ const (
 	smallPiece = 1 << 20
 	// readingMemory is about what reading takes: a page of each column, and a block of rows.
 	readingMemory = 8 << 20
+	// maxMergedPages keeps the page index within about 16 MiB. Only hundreds of columns reach it.
+	maxMergedPages = 125_000
 )
 
 // parquetJoiner merges Parquet files, of which one has a schema that contains all the others. It turns
@@ -25,6 +27,7 @@ type parquetJoiner struct {
 	codec    string
 	assembly *assembly
 	widest   *schema.Type
+	rows     int64
 }
 
 func (j *parquetJoiner) open(p Piece, streams *decompressor) (*columns.Reader, error) {
@@ -49,15 +52,19 @@ func (j *parquetJoiner) admit(p Piece) error {
 	if err == nil {
 		err = p.checkCount(file.Rows)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case j.widest != nil && j.widest.Contains(file.Root):
-	case j.widest == nil || file.Root.Contains(j.widest):
-		j.widest = file.Root
-	default:
-		return ErrCannotJoin
 	}
+	widest, rows := file.Root, j.rows+file.Rows
+	if j.widest != nil {
+		if j.widest.Contains(widest) {
+			widest = j.widest
+		}
+		if !widest.Contains(j.widest) || columns.LeastPages(widest, rows) > maxMergedPages {
+			return ErrCannotJoin
+		}
+	}
+	j.widest, j.rows = widest, rows
 	return nil
 }
 

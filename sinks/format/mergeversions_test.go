@@ -243,3 +243,16 @@ func TestARowThatWideningWouldBlowUpIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAWideMergeEndsBeforeItsPageIndexOutgrowsMemory(t *testing.T) {
+	piece := func(columns, rows int) Piece {
+		return storePieces(t, mustNew(t, Options{Name: "parquet", Schema: wideSchema("c", columns)}), sparseRows(rows, 1, 1), rows)[0]
+	}
+	narrow, wide := piece(1, 60_000), piece(1000, 1)
+	if err := newMerge(t, narrow, narrow).Add(wide); !errors.Is(err, ErrCannotJoin) {
+		t.Errorf("120,000 rows were given 1,000 columns: %v", err)
+	}
+	if err := newMerge(t, wide, narrow).Add(narrow); !errors.Is(err, ErrCannotJoin) {
+		t.Errorf("1,000 columns were given 120,000 rows: %v", err)
+	}
+}

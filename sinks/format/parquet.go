@@ -80,7 +80,7 @@ func (s *parquetSink) newFormat(root *schema.Type, rows appender) *parquetFormat
 	p.sizes.room = s.trialRoom
 	p.budget = max(s.capacity, p.table.Overhead()+minRowGroup)
 	// Half, so that one large file is encoded while another is sent.
-	p.rowGroup = min(max(p.budget/2-p.table.Overhead(), minRowGroup), maxRowGroup)
+	p.rowGroup = min(max(p.budget/2-p.table.Overhead(), minRowGroup, p.table.LeastRowGroup()), maxRowGroup)
 	return p
 }
 

@@ -152,3 +152,12 @@ func TestManySchemasShareTheRoomForTrials(t *testing.T) {
 		t.Error("a block that needs no room was not tried")
 	}
 }
+
+func TestManyColumnsDoNotMakeTinyRowGroups(t *testing.T) {
+	data := store(t, mustNew(t, Options{Name: "parquet", Schema: wideSchema("c", 1000), Memory: 64 << 20}), sparseRows(3000, 1000, 10), BlockSize)
+	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)))
+	must(t, err)
+	if got := len(file.RowGroups()); got != 1 {
+		t.Errorf("%d row groups in %d bytes", got, len(data))
+	}
+}

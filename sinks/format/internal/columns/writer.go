@@ -39,10 +39,20 @@ func NewTable(root *schema.Type, codec compress.Codec, int96 bool) *Table {
 func (t *Table) Codec() compress.Codec { return t.codec }
 
 // pageSize shrinks as columns grow in number, since each has a page open.
-func (t *Table) pageSize() int { return min(max((4<<20)/t.root.Columns, minPage), maxPage) }
+func pageSize(root *schema.Type) int { return min(max((4<<20)/root.Columns, minPage), maxPage) }
 
 // Overhead is about the memory that a Writer holds beside its row group.
-func (t *Table) Overhead() int64 { return int64(2<<20 + t.root.Columns*(columnCost+t.pageSize())) }
+func (t *Table) Overhead() int64 { return int64(2<<20 + t.root.Columns*(columnCost+pageSize(t.root))) }
+
+// LeastRowGroup is the size below which row groups cost more memory than they save. A Writer keeps over
+// a kilobyte for each column of each row group until the file ends, and the open pages count towards the size.
+func (t *Table) LeastRowGroup() int64 { return int64(t.root.Columns) * (20 << 10) }
+
+// LeastPages is about the pages that rows take even if all is null. A Writer keeps an entry of the page index for each.
+func LeastPages(root *schema.Type, rows int64) int64 {
+	const nullSize = 5 // in an open page
+	return int64(root.Columns) * (rows / int64(pageSize(root)/nullSize))
+}
 
 // Writer writes one file.
 type Writer struct {
@@ -67,7 +77,7 @@ func (t *Table) NewWriter(w io.Writer, sample []byte, rowGroup int64) *Writer {
 		parquet.Compression(t.codec),
 		parquet.DataPageVersion(1),        // which every reader knows
 		parquet.DataPageStatistics(false), // the page index has them, cut short
-		parquet.PageBufferSize(t.pageSize()),
+		parquet.PageBufferSize(pageSize(t.root)),
 		parquet.DictionaryMaxBytes(1<<20),
 	)
 	return &Writer{table: t, shredder: s, file: file, rowGroup: rowGroup}
