@@ -39,6 +39,7 @@ type Files struct {
 	Schema   schema.Schema // of text and sequence files, one string
 	Location string        // empty if it is not known
 	Levels   []string      // for each level of directories below the Location, its key if it is key=value, or else ""
+	Keys     []string      // if any, the partition keys of the levels that have none, in order
 }
 
 // Table is an external table.
@@ -72,7 +73,9 @@ func New(name string, files Files, engine Engine) (*Table, error) {
 		return nil, err
 	}
 	t := &Table{Files: files, Name: name, Engine: engine}
-	t.addPartitionKeys()
+	if err := t.addPartitionKeys(); err != nil {
+		return nil, err
+	}
 	if err := t.addColumns(); err != nil {
 		return nil, err
 	}
@@ -89,13 +92,20 @@ func New(name string, files Files, engine Engine) (*Table, error) {
 	return t, nil
 }
 
-// addPartitionKeys gives a level without a key of its own the key dir0, dir1 and so on, by its depth.
-func (t *Table) addPartitionKeys() {
+// addPartitionKeys gives a level without a key of its own the next of Keys, or else the key dir0, dir1 and so on, by its depth.
+func (t *Table) addPartitionKeys() error {
+	if err := t.checkKeys(); err != nil {
+		return err
+	}
 	var madeUp []string
+	given := t.Keys
 	for depth, key := range t.Levels {
-		if !isPlainName(key) || hasName(t.PartitionKeys, key) {
+		if key == "" && len(given) > 0 {
+			key, given = given[0], given[1:]
+			madeUp = append(madeUp, key)
+		} else if !isPlainName(key) || hasName(t.PartitionKeys, key) {
 			key = fmt.Sprint("dir", depth)
-			for hasName(t.Levels, key) || slices.ContainsFunc(t.Schema.Root.Fields, func(f schema.Field) bool { return strings.EqualFold(t.nameOf(f), key) }) {
+			for hasName(t.Levels, key) || hasName(t.Keys, key) || slices.ContainsFunc(t.Schema.Root.Fields, func(f schema.Field) bool { return strings.EqualFold(t.nameOf(f), key) }) {
 				key += "_"
 			}
 			madeUp = append(madeUp, key)
@@ -104,6 +114,22 @@ func (t *Table) addPartitionKeys() {
 	}
 	t.note("these keys stand for levels of the path that are not key=value, so MSCK REPAIR TABLE finds no directory; "+
 		"add each with ALTER TABLE ADD PARTITION and its LOCATION", madeUp)
+	return nil
+}
+
+func (f Files) checkKeys() error {
+	keyless := len(slices.DeleteFunc(slices.Clone(f.Levels), func(key string) bool { return key != "" }))
+	if len(f.Keys) > 0 && len(f.Keys) != keyless {
+		return fmt.Errorf("%d partition keys are given, and %d levels of the path are not key=value; give one key for each of those", len(f.Keys), keyless)
+	}
+	for i, key := range f.Keys {
+		if !isPlainName(key) {
+			return fmt.Errorf("%q is not a partition key's name; write it in ASCII letters, digits and _", key)
+		} else if hasName(f.Keys[:i], key) || hasName(f.Levels, key) {
+			return fmt.Errorf("two levels of the path would have the partition key %s; give each its own", key)
+		}
+	}
+	return nil
 }
 
 func (t *Table) addColumns() (err error) {
