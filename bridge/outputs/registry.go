@@ -77,27 +77,37 @@ func (r *Registry) checkPlainText(s *config.Scope) {
 }
 
 func (r *Registry) tlsConfig(s *config.Scope) *tls.Config {
-	c := &tls.Config{ServerName: r.RegistryTLSServerName}
-	if r.RegistryTLSCAFile != "" {
+	return tlsFiles{"REGISTRY_TLS_", r.RegistryTLSCAFile, r.RegistryTLSCertFile, r.RegistryTLSKeyFile, r.RegistryTLSServerName}.config(s)
+}
+
+// tlsFiles are the TLS settings of one client.
+type tlsFiles struct {
+	prefix                                string // of their variables, such as REGISTRY_TLS_
+	caFile, certFile, keyFile, serverName string
+}
+
+func (f tlsFiles) config(s *config.Scope) *tls.Config {
+	c := &tls.Config{ServerName: f.serverName}
+	if f.caFile != "" {
 		c.RootCAs = x509.NewCertPool()
-		if text, err := readPEM(r.RegistryTLSCAFile, "CERTIFICATE"); err != nil {
-			s.Problem("REGISTRY_TLS_CA_FILE", err.Error())
+		if text, err := readPEM(f.caFile, "CERTIFICATE"); err != nil {
+			s.Problem(f.prefix+"CA_FILE", err.Error())
 		} else if !c.RootCAs.AppendCertsFromPEM(text) {
-			s.Problem("REGISTRY_TLS_CA_FILE", "no certificate in "+r.RegistryTLSCAFile+" can be parsed")
+			s.Problem(f.prefix+"CA_FILE", "no certificate in "+f.caFile+" can be parsed")
 		}
 	}
 	switch {
-	case r.RegistryTLSCertFile != "" && r.RegistryTLSKeyFile == "":
-		s.Problem("REGISTRY_TLS_KEY_FILE", "is required with "+s.Key("REGISTRY_TLS_CERT_FILE")+"; the two may name the same file")
-	case r.RegistryTLSCertFile == "" && r.RegistryTLSKeyFile != "":
-		s.Problem("REGISTRY_TLS_CERT_FILE", "is required with "+s.Key("REGISTRY_TLS_KEY_FILE")+"; the two may name the same file")
-	case r.RegistryTLSCertFile != "":
-		if _, variable, err := r.identity(); err != nil {
+	case f.certFile != "" && f.keyFile == "":
+		s.Problem(f.prefix+"KEY_FILE", "is required with "+s.Key(f.prefix+"CERT_FILE")+"; the two may name the same file")
+	case f.certFile == "" && f.keyFile != "":
+		s.Problem(f.prefix+"CERT_FILE", "is required with "+s.Key(f.prefix+"KEY_FILE")+"; the two may name the same file")
+	case f.certFile != "":
+		if _, variable, err := f.identity(); err != nil {
 			s.Problem(variable, err.Error())
 		}
 		// The files are read again for each connection, so a renewed certificate needs no restart.
 		c.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			identity, variable, err := r.identity()
+			identity, variable, err := f.identity()
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", s.Key(variable), err)
 			}
@@ -108,19 +118,19 @@ func (r *Registry) tlsConfig(s *config.Scope) *tls.Config {
 }
 
 // identity reads the client certificate. With an error, it returns the variable at fault.
-func (r *Registry) identity() (pair tls.Certificate, variable string, err error) {
-	cert, err := readPEM(r.RegistryTLSCertFile, "CERTIFICATE")
+func (f tlsFiles) identity() (pair tls.Certificate, variable string, err error) {
+	cert, err := readPEM(f.certFile, "CERTIFICATE")
 	if err != nil {
-		return pair, "REGISTRY_TLS_CERT_FILE", err
+		return pair, f.prefix + "CERT_FILE", err
 	}
-	key, err := readPEM(r.RegistryTLSKeyFile, "PRIVATE KEY")
+	key, err := readPEM(f.keyFile, "PRIVATE KEY")
 	if err != nil {
-		return pair, "REGISTRY_TLS_KEY_FILE", err
+		return pair, f.prefix + "KEY_FILE", err
 	}
 	if pair, err = tls.X509KeyPair(cert, key); err != nil {
-		err = fmt.Errorf("%s and the certificate in %s do not make a pair, or the key is encrypted: %w", r.RegistryTLSKeyFile, r.RegistryTLSCertFile, err)
+		err = fmt.Errorf("%s and the certificate in %s do not make a pair, or the key is encrypted: %w", f.keyFile, f.certFile, err)
 	}
-	return pair, "REGISTRY_TLS_KEY_FILE", err
+	return pair, f.prefix + "KEY_FILE", err
 }
 
 // readPEM reads a file that must hold a block of a kind, such as "PRIVATE KEY".
