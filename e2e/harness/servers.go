@@ -62,10 +62,11 @@ func closeWithTest(t testing.TB, c cluster) {
 
 // sharedServers start when a test first asks for them, and last until Main ends.
 type sharedServers struct {
-	kafkaOnce, hdfsOnce sync.Once
-	kafkaErr, hdfsErr   error
-	kafka               *Kafka
-	hdfs                *HDFS
+	kafkaOnce, hdfsOnce, metastoreOnce sync.Once
+	kafkaErr, hdfsErr, metastoreErr    error
+	kafka                              *Kafka
+	hdfs                               *HDFS
+	metastore                          *local.Metastore
 }
 
 var shared sharedServers
@@ -117,6 +118,9 @@ func (s *sharedServers) close() {
 	if s.kafka != nil {
 		s.kafka.Admin.Close()
 		s.kafka.Close()
+	}
+	if s.metastore != nil {
+		s.metastore.Close()
 	}
 	if s.hdfs != nil {
 		s.hdfs.reader.close()
