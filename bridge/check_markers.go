@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"sluice/bridge/config"
-	"sluice/bridge/markers"
 	"sluice/bridge/roster"
+	"sluice/bridge/tables"
 	"sluice/offsets/positions"
 )
 
@@ -16,10 +16,11 @@ import (
 const rosterTimeout = 10 * time.Second
 
 // checkMarkers says what a sink's markers promise and, unless offline, whom they wait for.
-func (a *Agent) checkMarkers(ctx context.Context, sink markers.Sink, offline bool) (findings []config.Finding) {
-	if sink.Marker == "" {
+func (a *Agent) checkMarkers(ctx context.Context, of tables.Sink, offline bool) (findings []config.Finding) {
+	if !of.WaitsForSources() {
 		return nil
 	}
+	sink := of.Markers
 	say := func(level config.Level, format string, args ...any) {
 		findings = append(findings, config.Finding{Level: level, Subject: "sink " + sink.Name, Message: fmt.Sprintf(format, args...)})
 	}
@@ -27,7 +28,11 @@ func (a *Agent) checkMarkers(ctx context.Context, sink markers.Sink, offline boo
 	if sink.Timeout > 0 {
 		silent = "for " + sink.Timeout.String()
 	}
-	say(config.OK, "%s marks a directory once every source is %s past its end; a silent source holds it back %s", sink.Marker, sink.Lateness, silent)
+	does := sink.Marker + " marks a directory"
+	if sink.Marker == "" {
+		does = "a directory counts as complete, as it would for a marker,"
+	}
+	say(config.OK, "%s once every source is %s past its end; a silent source holds it back %s", does, sink.Lateness, silent)
 	say(config.OK, "a marked hour is the events' own hour only where their source parses their times, "+
 		"as a timestamp interceptor with PATTERN, JSON_FIELD or FROM_HEADER does, or the sink has a TIME_FIELD; elsewhere it is the hour in which they were read")
 	if least := sink.MinStoredPercent; least > 0 {

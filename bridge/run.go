@@ -87,6 +87,12 @@ func (a *Agent) work(stop, abort context.Context, endStop context.CancelFunc, op
 			a.watchDeleted(sinkStop, o, runners[i])
 			return nil
 		})
+		if !once {
+			running.Go(func() error {
+				watchUnfinished(sinkStop, o, runners[i])
+				return nil
+			})
+		}
 	}
 	keepers := a.newKeepers(runners)
 	for _, k := range keepers {
@@ -121,6 +127,7 @@ func (a *Agent) work(stop, abort context.Context, endStop context.CancelFunc, op
 		} else {
 			for i, o := range a.outputs {
 				failures = append(failures, a.finishDeleted(stop, o, runners[i]))
+				finishCommitted(stop, o)
 			}
 			for _, k := range keepers {
 				failures = append(failures, k.LastRound(stop))

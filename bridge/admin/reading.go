@@ -3,6 +3,8 @@ package admin
 import (
 	"strings"
 
+	dto "github.com/prometheus/client_model/go"
+
 	"sluice/bridge/metrics"
 )
 
@@ -26,6 +28,13 @@ type reading struct {
 	HeldSeconds float64 `json:"heldSeconds"`
 	Partitions  int     `json:"partitions"`
 	LastCommit  float64 `json:"lastCommit"` // epoch seconds
+
+	Tables []tableReading `json:"tables,omitempty"` // those that this worker keeps
+}
+
+type tableReading struct {
+	Name          string  `json:"name"`
+	BehindSeconds float64 `json:"behindSeconds"`
 }
 
 // throughput is the count from which the page computes a component's rate. For a sink it is the
@@ -49,12 +58,23 @@ func read(registry *metrics.Registry) map[componentKey]reading {
 					key := componentKey{metrics.Kind(kind), label.GetValue()}
 					r := readings[key]
 					r.add(name, metric.GetCounter().GetValue()+metric.GetGauge().GetValue())
+					if name == "table_behind_seconds" {
+						r.addTable(metric)
+					}
 					readings[key] = r
 				}
 			}
 		}
 	}
 	return readings
+}
+
+func (r *reading) addTable(metric *dto.Metric) {
+	for _, label := range metric.GetLabel() {
+		if label.GetName() == "table" {
+			r.Tables = append(r.Tables, tableReading{label.GetValue(), metric.GetGauge().GetValue()})
+		}
+	}
 }
 
 func (r *reading) add(name string, value float64) {

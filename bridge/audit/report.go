@@ -26,6 +26,11 @@ type SinkReport struct {
 	Unchecked  int       `json:"files_unchecked"` // older than the receipts, or another program's
 	Balances   []Balance `json:"balances"`
 
+	// Of all that the partitions and replays have stored, these are past KEEP and gone. A time range leaves them out.
+	Expired          int64 `json:"expired"`
+	ExpiredDead      int64 `json:"expired_dead"`
+	ExpiredUncounted int64 `json:"expired_uncounted_files"` // further files, which no receipt counted any more
+
 	Discrepancies []SinkDiscrepancy `json:"discrepancies"` // that the receipts record, whether or not they are faults
 
 	// Deleted is what a sink with a pattern has stored of topics that no longer exist.
@@ -65,6 +70,7 @@ const (
 	Count      FaultKind = "count"
 	Duplicate  FaultKind = "duplicate"
 	Unlisted   FaultKind = "unlisted"
+	Stranded   FaultKind = "stranded" // the inputs of a merge that cannot be finished
 	Unbalanced FaultKind = "balance"
 	Unreadable FaultKind = "unreadable" // the check could not be made
 )

@@ -9,6 +9,7 @@ import (
 	"sluice/bridge/internal/survey"
 	"sluice/bridge/outputs"
 	"sluice/bridge/roster"
+	"sluice/bridge/tables"
 	"sluice/internal/parallel"
 	"sluice/offsets"
 	"sluice/offsets/positions"
@@ -28,6 +29,8 @@ type Status struct {
 	Discrepancies []SinkDiscrepancy `json:"discrepancies,omitempty"` // of sinks; a source's are with the source
 
 	Unmatched []string `json:"unmatched,omitempty"` // the sinks and groups whose pattern matches no topic
+
+	Tables []tables.Status `json:"tables,omitempty"`
 }
 
 // PartitionStatus is one partition of one sink or group.
@@ -95,6 +98,7 @@ func (a *Auditor) Status(ctx context.Context) (Status, error) {
 			problem("sink "+o.Name, status.addDeleted(ctx, a.client, o, survey.TopicsOf(partitions)))
 			problem("sink "+o.Name, status.addDirectories(ctx, o, rows, sources))
 			problem("sink "+o.Name, status.addDeadLetters(ctx, o))
+			problem("sink "+o.Name, status.addTables(ctx, o, survey.TopicsOf(partitions)))
 		}
 	}
 	return status, ctx.Err()
@@ -157,6 +161,20 @@ func (s *Status) addDeadLetters(ctx context.Context, o *outputs.Output) error {
 		if dead.Files > 0 || dead.Uncounted > 0 {
 			s.DeadLetters = append(s.DeadLetters, DeadStatus{sink.Name, dead})
 		}
+	}
+	return nil
+}
+
+func (s *Status) addTables(ctx context.Context, o *outputs.Output, topics []string) error {
+	for _, sink := range o.FileSinks() {
+		if sink.Tables.Table == "" {
+			continue
+		}
+		all, err := sink.Tables.Status(ctx, topics)
+		if err != nil {
+			return fmt.Errorf("comparing its tables with its receipts: %w", err)
+		}
+		s.Tables = append(s.Tables, all...)
 	}
 	return nil
 }

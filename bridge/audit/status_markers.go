@@ -35,6 +35,9 @@ type DirectoryStatus struct {
 	Holders   []markers.Holder `json:"holders,omitempty"` // none where the sources cannot be read
 	Behind    []string         `json:"behind,omitempty"`  // partitions that lag
 	Staged    bool             `json:"staged,omitempty"`  // a committed transaction has yet to be published
+
+	// BeforeMarker is the keeper's work on a complete directory: "register", "merge" or "register and merge".
+	BeforeMarker string `json:"before_marker,omitempty"`
 }
 
 // addDirectories adds those without a marker, and the missing sources that they wait for. The snapshot is nil if it cannot be read.
@@ -45,7 +48,7 @@ func (s *Status) addDirectories(ctx context.Context, o *outputs.Output, partitio
 			behind = append(behind, offsets.Key{Topic: p.Topic, Number: p.Partition}.String())
 		}
 	}
-	for _, sink := range o.MarkedSinks() {
+	for _, sink := range o.CompletingSinks() {
 		var sources []positions.Known
 		if snapshot != nil {
 			awaited, err := sink.Markers.Awaited().Read(ctx, *snapshot)
@@ -54,7 +57,7 @@ func (s *Status) addDirectories(ctx context.Context, o *outputs.Output, partitio
 			}
 			sources, s.Sources = awaited.All(), roster.AddMissing(s.Sources, awaited.Missing)
 		}
-		unmarked, err := sink.Markers.Unmarked(ctx)
+		unmarked, err := sink.Tables.Incomplete(ctx)
 		if err != nil {
 			return err
 		}
@@ -71,6 +74,7 @@ func (s *Status) addDirectories(ctx context.Context, o *outputs.Output, partitio
 				row.WaitsFor = ForDeadLetters
 			default:
 				row.WaitsFor, row.Behind, row.Staged = ForWorkers, behind, d.Staged
+				row.BeforeMarker = sink.Tables.BeforeMarker()
 			}
 			s.Directories = append(s.Directories, row)
 		}

@@ -54,6 +54,14 @@ func readFileIndex(ctx context.Context, root *rootdir.Dir, receipts ledger.Recei
 			}
 			index.add(l, retired)
 		}
+		changes, err := ledger.ReadChanges(ctx, root, group)
+		if err != nil {
+			return nil, err
+		}
+		for _, output := range changes.Outputs {
+			index.paths[output.Path] = true
+			index.bySize[output.Size] = append(index.bySize[output.Size], namedFile{output.File, ledger.ID{Partition: sinks.Partition{Group: group}}})
+		}
 	}
 	return index, nil
 }

@@ -90,7 +90,7 @@ func (v *verification) sortedFaults() []Fault {
 
 // run verifies one output while sources and workers go on. It reads what claims that data is
 // stored before it reads the data: the sources' totals, the logs' starts, the offsets, the heads,
-// the logs' ends, the receipts, the files. In this order, progress made between two reads can
+// the logs' ends, the receipts, the merges, the files. In this order, progress made between two reads can
 // never make something look missing.
 func (v *verification) run(ctx context.Context) (err error) {
 	var before positions.Snapshot
@@ -118,14 +118,18 @@ func (v *verification) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if v.opts.Files || v.opts.Deep {
-		for _, sink := range v.output.FileSinks() {
-			if err := v.checkFiles(ctx, sink); err != nil {
+	for _, sink := range v.output.FileSinks() {
+		changes := v.readChanges(ctx, sink)
+		if changes == nil {
+			continue
+		}
+		if v.countExpired(changes); v.opts.Files || v.opts.Deep {
+			if err := v.checkFiles(ctx, sink, changes); err != nil {
 				return err
 			}
 		}
 	}
-	return nil
+	return ctx.Err()
 }
 
 func (v *verification) findPositions(ctx context.Context) (err error) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/xhit/go-str2duration/v2"
 )
 
 // Size is a number of bytes, written as 4096, 128MiB or 1.5GB.
@@ -28,6 +29,32 @@ func (s *Size) Decode(text string) error {
 }
 
 func (s Size) String() string { return humanize.IBytes(uint64(s)) }
+
+// Age is a duration that may have days and weeks, such as 30d, 2w or 36h.
+type Age time.Duration
+
+var onlyMinutes = regexp.MustCompile(`^[\d.]+m$`)
+
+// Decode implements envconfig.Decoder.
+func (a *Age) Decode(text string) error {
+	tidy := strings.ToLower(strings.Join(strings.Fields(text), ""))
+	d, err := str2duration.ParseDuration(tidy)
+	switch {
+	case onlyMinutes.MatchString(tidy):
+		return fmt.Errorf("%q could be minutes or months; write months in days, as in 180d, and minutes after hours, as in 0h30m", text)
+	case err != nil || d <= 0:
+		return fmt.Errorf("%q is not a length of time such as 30d, 2w or 36h", text)
+	}
+	*a = Age(d)
+	return nil
+}
+
+func (a Age) String() string {
+	if d, day := time.Duration(a), 24*time.Hour; d%day == 0 {
+		return fmt.Sprintf("%dd", d/day)
+	}
+	return time.Duration(a).String()
+}
 
 // List is words between commas. Spaces around them, empty ones and repeats are dropped.
 type List []string

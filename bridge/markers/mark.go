@@ -14,7 +14,7 @@ import (
 func (s *Step) updateMarker(ctx context.Context, d *Directory, complete bool) error {
 	m, err := s.tracker.read(ctx, d)
 	switch {
-	case errors.Is(err, errGone):
+	case errors.Is(err, errGone), errors.Is(err, errExempt):
 		delete(s.tracker.open, d.Path)
 	case errors.Is(err, errForeign):
 		s.metrics.Log.Warn().Str("marker", s.sink.Root.URL(s.tracker.file(d))).
@@ -30,6 +30,10 @@ func (s *Step) updateMarker(ctx context.Context, d *Directory, complete bool) er
 		d.unmarked = true
 	case s.sink.HeldByDead(d):
 		s.hold(d)
+	case s.sink.Finish != nil && !s.sink.Finish(ctx, d.Path):
+		d.held = false
+	case s.sink.Marker == "":
+		delete(s.tracker.open, d.Path)
 	default:
 		return s.mark(ctx, d)
 	}

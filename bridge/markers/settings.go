@@ -25,11 +25,14 @@ type Settings struct {
 }
 
 // Check reports what is wrong with the settings themselves.
-func (c Settings) Check(s *config.Scope) {
+func (c Settings) Check(s *config.Scope) { c.CheckWith(s, false) }
+
+// CheckWith is Check for a sink that may wait for complete directories without marking them.
+func (c Settings) CheckWith(s *config.Scope, waits bool) {
 	switch name := c.Marker; {
 	case name == "":
 		for _, variable := range []string{"DONE_LATENESS", "DONE_TIMEOUT", "DONE_INTERVAL", "DONE_MIN_STORED_PERCENT"} {
-			if s.IsSet(variable) {
+			if s.IsSet(variable) && !waits {
 				s.Warn(variable, "has no effect without "+s.Key("DONE_MARKER"))
 			}
 		}

@@ -3,6 +3,7 @@ package markers
 import (
 	"context"
 	"errors"
+	"time"
 
 	"sluice/bridge/internal/keeper"
 	"sluice/bridge/roster"
@@ -25,6 +26,28 @@ type Sink struct {
 
 	// DeadIn counts the letters of a dead-letter file by time directory, for a receipt that does not.
 	DeadIn func(ctx context.Context, group, file string) (map[string]int64, error)
+
+	// Finish, if set, does what must come before a complete directory's marker, and reports whether that is done.
+	// It is called in each round until it is, also where Marker is empty: then no file is written.
+	Finish func(ctx context.Context, dir string) bool
+
+	// Exempt, if set, names the directories that get no marker: those that have expired or,
+	// where Marker is empty, those that are finished.
+	Exempt func(dir string, end time.Time) bool
+}
+
+func (s Sink) exempts(d *Directory) bool { return s.Exempt != nil && s.Exempt(d.Path, d.End) }
+
+// OwnMarker returns the path of a time directory's marker, if it has one that the sink's consumer group wrote, and else "".
+func (s Sink) OwnMarker(ctx context.Context, dir string) (string, error) {
+	t, d := &tracker{sink: s}, &Directory{Path: dir}
+	m, err := t.readMarker(ctx, d)
+	if m != nil {
+		return t.file(d), nil
+	} else if errors.Is(err, errGone) || errors.Is(err, errForeign) {
+		return "", nil
+	}
+	return "", err
 }
 
 // Awaited returns the list of the sources that the sink's markers wait for.
@@ -48,7 +71,7 @@ func (s Sink) Unmarked(ctx context.Context) ([]*Directory, error) {
 	var unmarked []*Directory
 	for _, d := range t.openDirectories() {
 		switch m, err := t.read(ctx, d); {
-		case errors.Is(err, errGone), errors.Is(err, errForeign):
+		case errors.Is(err, errGone), errors.Is(err, errExempt), errors.Is(err, errForeign):
 		case errors.Is(err, errNeverMade):
 			if d.Dead() > 0 {
 				unmarked = append(unmarked, d)

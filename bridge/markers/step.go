@@ -78,6 +78,9 @@ func (s *Step) Start(ctx context.Context, feed *keeper.Feed) error {
 // Add implements keeper.Step.
 func (s *Step) Add(id ledger.ID, r receipt.Receipt) { s.tracker.add(id, r) }
 
+// IsOpen reports whether a time directory has files that no marker counts yet.
+func (s *Step) IsOpen(dir string) bool { return s.tracker.open[dir] != nil }
+
 // Stop implements keeper.Step.
 func (s *Step) Stop() {
 	s.tracker, s.roster = nil, positions.Follower{}
@@ -108,7 +111,7 @@ func (s *Step) Run(ctx context.Context, round keeper.Round) error {
 	var failures []error // one directory must not hold up the others
 	now := time.Now()
 	for _, d := range s.tracker.openDirectories() {
-		if due := !now.Before(d.End.Add(s.sink.Lateness)); due && (!d.unmarked || d.held) {
+		if due := !now.Before(d.End.Add(s.sink.Lateness)); due && (!d.unmarked || d.held || s.sink.exempts(d)) {
 			failures = append(failures, s.updateMarker(ctx, d, false))
 		}
 	}

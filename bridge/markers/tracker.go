@@ -142,6 +142,7 @@ func (t *tracker) openDirectories() []*Directory {
 
 var (
 	errGone      = errors.New("the directory has been moved or deleted")
+	errExempt    = errors.New("the directory gets no marker")
 	errNeverMade = errors.New("no record has been stored in the directory")
 	errForeign   = errors.New("it was written by another program, another consumer group or a newer sluice")
 )
@@ -149,6 +150,9 @@ var (
 // read returns a directory's marker, or nil if it has none, and brings its dead letters up to date.
 // A directory whose records are all dead letters was never made, and gives errNeverMade.
 func (t *tracker) read(ctx context.Context, d *Directory) (*marker, error) {
+	if t.sink.exempts(d) {
+		return nil, errExempt
+	}
 	m, err := t.readMarker(ctx, d)
 	neverMade := errors.Is(err, errGone) && len(d.files) == 0
 	if err != nil && !neverMade {
@@ -167,7 +171,10 @@ func (t *tracker) read(ctx context.Context, d *Directory) (*marker, error) {
 }
 
 func (t *tracker) readMarker(ctx context.Context, d *Directory) (*marker, error) {
-	content, err := t.sink.Root.ReadSmall(ctx, t.file(d))
+	content, err := []byte(nil), fs.ErrNotExist
+	if t.sink.Marker != "" {
+		content, err = t.sink.Root.ReadSmall(ctx, t.file(d))
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		there, err := t.sink.Root.Exists(ctx, d.Path)
 		if err == nil && !there {

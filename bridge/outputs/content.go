@@ -18,7 +18,7 @@ import (
 // buildContent puts together the settings of the format and of parsing. The format is nil after a
 // problem, and the mapper is nil if the format does all the parsing. The layout and on may be nil after a problem.
 func (f *fileSink) buildContent(s *config.Scope, memory int64, l *layout.Layout, on storage.FS, address string) (format.Format, *rows.Mapper) {
-	f.reportUnused(s)
+	f.Parsing.reportUnused(s)
 	if !f.parsesAhead(l) {
 		if f.Parse != "" && f.Schema == "" {
 			s.Warn("PARSE", "has no effect without "+s.Key("SCHEMA")+", EVOLVE, TIME_FIELD or a field in PATH")
@@ -35,7 +35,7 @@ func (f *fileSink) buildContent(s *config.Scope, memory int64, l *layout.Layout,
 		return nil, nil
 	}
 	cfg.PathFields, cfg.IgnoreUnknown = l.Fields(), options.IgnoreUnknown
-	cfg.Root, cfg.PerTopic, cfg.Reserved = rootdir.New(on, address, l.Root()), l.SplitsByTopic(), partitionKeys(l)
+	cfg.Root, cfg.PerTopic, cfg.Reserved = rootdir.New(on, address, l.Root()), l.SplitsByTopic(), f.partitionKeys(l)
 	if !f.setContent(s, &cfg, options.Schema, fields) || !setFormat(s, &cfg, options) {
 		return nil, nil
 	}
@@ -147,13 +147,12 @@ func checkFields(s *config.Scope, cfg *rows.Config, fields []string) {
 
 // partitionKeys returns the keys of the path's levels, apart from those that hold the field of the same name.
 // A table shows the level's value under such a key, so a column of that name would be hidden.
-func partitionKeys(l *layout.Layout) (keys []string) {
+func (f *fileSink) partitionKeys(l *layout.Layout) []string {
+	keys := slices.Clone([]string(f.TableKeys))
 	for _, level := range l.Levels("") {
-		if level.Key != "" && !slices.Contains(l.Fields(), level.Key) {
-			keys = append(keys, level.Key)
-		}
+		keys = append(keys, level.Key)
 	}
-	return keys
+	return slices.DeleteFunc(keys, func(key string) bool { return key == "" || slices.Contains(l.Fields(), key) })
 }
 
 func combinedFields() (names []string) {

@@ -1,7 +1,6 @@
 package outputs
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"strings"
@@ -10,8 +9,10 @@ import (
 	"sluice/bridge/config"
 	"sluice/bridge/markers"
 	"sluice/bridge/metrics"
+	"sluice/bridge/tables"
 	"sluice/sinks"
 	"sluice/sinks/storage"
+	"sluice/sinks/storage/kerberos"
 	"sluice/sinks/storage/localfs"
 	"sluice/sinks/store"
 )
@@ -30,7 +31,12 @@ type fileSink struct {
 	DirMode        config.Mode   `env:"DIR_MODE" default:"0755" desc:"The permissions of new directories. Unset, they follow the default ACL or the umask, as those of files do."`
 	ReceiptHorizon time.Duration `env:"RECEIPT_HORIZON" default:"168h" min:"0s" desc:"How long receipts name each file. Older ones keep only ranges and counts."`
 	markers.Settings
+	Tables
+	Catalog
 }
+
+// Tables gives tables.Settings a name of its own beside markers.Settings.
+type Tables = tables.Settings
 
 // Below these, files are so small that they burden a NameNode.
 const (
@@ -41,8 +47,9 @@ const (
 // Validate implements config.Settings.
 func (f *fileSink) Validate(s *config.Scope) {
 	f.Consumer.Validate(s)
-	f.Check(s)
-	if f.Marker != "" && f.ReceiptHorizon < time.Hour {
+	f.CheckWith(s, f.AwaitsCompletion())
+	f.CheckTables(s)
+	if f.Marker != "" && !f.Merge && f.ReceiptHorizon < time.Hour {
 		s.Warn("RECEIPT_HORIZON", "is short, and done markers learn of directories from receipts; one whose receipts have aged gets no marker")
 	}
 	if f.FileMode&0o600 != 0o600 {
@@ -76,7 +83,7 @@ func (f *fileSink) open(name string, s *config.Scope, res Resources, _ *metrics.
 	}
 	fileMode, dirMode := f.modes(s)
 	disk := localfs.New(localfs.Options{FileMode: fileMode, DirMode: dirMode})
-	return f.store(name, s, res, disk, "file://", path)
+	return f.store(name, s, res, destination{fs: disk, address: "file://", path: path})
 }
 
 // modes returns zero for a mode that the user left to the destination's ACL or umask.
@@ -90,22 +97,38 @@ func (f *fileSink) modes(s *config.Scope) (file, dir fs.FileMode) {
 	return file, dir
 }
 
-// store makes the sink on a file system, which is nil after a problem.
-func (f *fileSink) store(name string, s *config.Scope, res Resources, on storage.FS, address, path string) Sink {
-	layout := f.Layout.build(s, path)
-	format, mapper := f.buildContent(s, res.Memory, layout, on, address)
-	if on == nil || format == nil || layout == nil {
+// destination is where a sink writes, and as whom.
+type destination struct {
+	fs            storage.FS // nil after a problem
+	address, path string
+	login         kerberos.Options
+	user          string
+}
+
+// store makes the sink.
+func (f *fileSink) store(name string, s *config.Scope, res Resources, to destination) Sink {
+	layout := f.Layout.build(s, to.path)
+	format, mapper := f.buildContent(s, res.Memory, layout, to.fs, to.address)
+	if to.fs == nil || format == nil || layout == nil {
 		return Sink{}
 	}
-	if _, err := layout.Periods(); err != nil && f.Marker != "" {
-		s.Problem("DONE_MARKER", err.Error())
+	if _, err := layout.Periods(); err != nil {
+		for variable, needsPeriods := range map[string]bool{
+			"DONE_MARKER": f.Marker != "", "MERGE": f.Merge, "KEEP": f.Keep > 0, "TABLE_REGISTER": f.AwaitsCompletion() && !f.Merge,
+		} {
+			if needsPeriods {
+				s.Problem(variable, err.Error())
+			}
+		}
 	}
 	st := store.New(store.Config{
-		FS: on, Address: address, Layout: layout, Format: format, Scratch: res.Scratch, Decode: res.decode, Rows: mapper,
-		RollInterval: f.RollInterval, RollSize: int64(f.RollSize), RollCount: int64(f.RollCount), ReceiptHorizon: f.ReceiptHorizon,
+		FS: to.fs, Address: to.address, Layout: layout, Format: format, Scratch: res.Scratch, Decode: res.decode, Rows: mapper,
+		RollInterval: f.RollInterval, RollSize: int64(f.RollSize), RollCount: int64(f.RollCount), ReceiptHorizon: f.ReceiptHorizon, KeeperWork: f.Work(),
 	})
-	files, splits := layout.FilesPerDay(f.RollInterval)
-	return Sink{Member: sinks.Member{Name: name, Sink: st}, Store: st, Plan: Plan{files, splits, f.RollSize, f.RollCount}, Done: f.Settings, rows: mapper, format: f.Format}
+	return Sink{
+		Member: sinks.Member{Name: name, Sink: st}, Store: st, Plan: f.plan(layout), Done: f.Settings,
+		rows: mapper, format: f.Format, tables: f.openTables(s, res, to, format),
+	}
 }
 
 func cutScheme(url, scheme string) (rest string, found bool) {
@@ -143,28 +166,5 @@ func (h *hdfsSink) open(name string, s *config.Scope, res Resources, m *metrics.
 			cluster = nil
 		}
 	}
-	return h.store(name, s, res, cluster, "hdfs://"+authority, "/"+path)
-}
-
-// Plan is how many files a sink's settings make.
-type Plan struct {
-	perPartition   int // a day, by time alone
-	splitsOnHeader bool
-	size           config.Size
-	count          int
-}
-
-// Describe says it for a number of partitions that all get records all day.
-func (p Plan) Describe(partitions int) string {
-	text := fmt.Sprintf("about %d files a day on %d busy partitions", p.perPartition*partitions, partitions)
-	if p.splitsOnHeader {
-		text += ", for each value of the path's headers and fields"
-	}
-	if p.size > 0 {
-		text += fmt.Sprintf(", and at most one more per %s stored", p.size)
-	}
-	if p.count > 0 {
-		text += fmt.Sprintf(", and at most one more per %d records", p.count)
-	}
-	return text
+	return h.store(name, s, res, destination{cluster, "hdfs://" + authority, "/" + path, h.kerberos(), h.User})
 }

@@ -6,6 +6,7 @@ import (
 
 	"sluice/bridge/config"
 	"sluice/bridge/markers"
+	"sluice/bridge/tables"
 	"sluice/internal/rows"
 	"sluice/sinks"
 	"sluice/sinks/layout"
@@ -22,6 +23,7 @@ type FileSink struct {
 	Layout  *layout.Layout
 	Ledgers ledger.Reader
 	Markers markers.Sink
+	Tables  tables.Sink
 	Plan    Plan
 	Format  Format
 	Rows    *rows.Mapper // nil where bodies are not parsed, or only by SCHEMA
@@ -30,20 +32,38 @@ type FileSink struct {
 // FileSinks returns the output's sinks that write files, in order.
 func (o *Output) FileSinks() (all []FileSink) {
 	for _, sink := range o.Sinks {
-		st, ok := sink.Sink.(*store.Store)
-		if !ok {
-			continue
+		if file, ok := o.fileSink(sink); ok {
+			all = append(all, file)
 		}
-		all = append(all, FileSink{
-			Member: sink.Member, Store: st, Root: st.Root(), Layout: st.Layout(), Ledgers: ledger.NewReader(st.Root()), Plan: sink.Plan,
-			Format: sink.format, Rows: sink.rows,
-			Markers: markers.Sink{
-				Settings: sink.Done, Name: sink.Name, Root: st.Root(), Layout: st.Layout(),
-				GroupID: o.GroupID, Topics: o.Topics, Pattern: o.Pattern, Destinations: o.Destinations(), DeadIn: st.DeadIn,
-			},
-		})
 	}
 	return all
+}
+
+func (o *Output) fileSink(sink Sink) (FileSink, bool) {
+	st, ok := sink.Sink.(*store.Store)
+	if !ok {
+		return FileSink{}, false
+	}
+	f := FileSink{
+		Member: sink.Member, Store: st, Root: st.Root(), Layout: st.Layout(), Ledgers: ledger.NewReader(st.Root()), Plan: sink.Plan,
+		Format: sink.format, Rows: sink.rows, Tables: sink.tables,
+		Markers: markers.Sink{
+			Settings: sink.Done, Name: sink.Name, Root: st.Root(), Layout: st.Layout(),
+			GroupID: o.GroupID, Topics: o.Topics, Pattern: o.Pattern, Destinations: o.Destinations(), DeadIn: st.DeadIn,
+		},
+	}
+	t := &f.Tables
+	t.Name, t.Root, t.Layout, t.GroupID, t.Reads, t.Markers = sink.Name, f.Root, f.Layout, o.GroupID, o.Subscription().Has, f.Markers
+	if len(o.Topics) == 1 {
+		t.OnlyTopic = o.Topics[0]
+	}
+	t.Describe = f.storedFiles
+	return f, true
+}
+
+// CompletingSinks returns the FileSinks that wait for directories to be complete: to mark, merge or register them.
+func (o *Output) CompletingSinks() []FileSink {
+	return slices.DeleteFunc(o.FileSinks(), func(s FileSink) bool { return !s.Tables.WaitsForSources() })
 }
 
 // MarkedSinks returns the FileSinks that write done markers.

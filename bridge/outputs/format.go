@@ -16,6 +16,8 @@ type Format struct {
 	UnknownFields     string `env:"UNKNOWN_FIELDS" default:"dead_letter" oneof:"dead_letter,ignore" desc:"What to do with a body that has a field which SCHEMA lacks. With ignore, that field is not stored."`
 	ParquetTimestamps string `env:"PARQUET_TIMESTAMPS" default:"int64" oneof:"int64,int96" desc:"How parquet stores timestamps. Hive 2 and 3 read only int96, and Spark needs it for nanoseconds. With int96, times of day are plain numbers, since Spark has no type for them."`
 	SequenceValue     string `env:"SEQUENCE_VALUE" default:"writable" oneof:"writable,text" desc:"The class of a sequence file's values: BytesWritable or Text, as with Flume's writeFormat."`
+
+	schemaText string // Schema's content, once options has read it
 }
 
 // options reads the schema's file. It reports false after a problem. Memory is the
@@ -35,6 +37,7 @@ func (f *Format) options(s *config.Scope, memory int64) (o format.Options, ok bo
 		s.Problem("SCHEMA", err.Error())
 		return o, false
 	}
+	f.schemaText = schema
 	return format.Options{
 		Name: f.FormatName, Codec: f.Codec, Schema: schema, IgnoreUnknown: f.UnknownFields == "ignore",
 		TextValues: f.SequenceValue == "text", Int96: f.ParquetTimestamps == "int96", Memory: memory,

@@ -14,6 +14,7 @@ import (
 	"sluice/bridge/flume/wire"
 	"sluice/bridge/markers"
 	"sluice/bridge/metrics"
+	"sluice/bridge/tables"
 	"sluice/internal/rows"
 	"sluice/offsets"
 	"sluice/sinks"
@@ -58,6 +59,7 @@ type Sink struct {
 
 	rows   *rows.Mapper
 	format Format
+	tables tables.Sink // as far as the sink's own settings give it
 }
 
 // Consumer is the settings of whatever reads topics: a group, or a sink outside any.
@@ -165,6 +167,9 @@ func (o *Output) add(d *declared, res Resources) {
 	}
 	o.Sinks = append(o.Sinks, sink)
 	o.Processor.Members = append(o.Processor.Members, sink.Member)
+	if file, ok := o.fileSink(sink); ok {
+		file.checkTable(d.scope)
+	}
 }
 
 func checkGroupIDs(outputs []*Output) {
@@ -185,6 +190,9 @@ func checkGroupIDs(outputs []*Output) {
 func (o *Output) Close() {
 	for _, sink := range o.FileSinks() {
 		_ = sink.Store.Close() // all that matters was durable before
+		if sink.Tables.Catalog != nil {
+			sink.Tables.Catalog.Close()
+		}
 	}
 }
 

@@ -41,7 +41,7 @@ func Run(ctx context.Context, cluster *kafka.Cluster, log zerolog.Logger, all []
 		return nil, err
 	}
 	for _, o := range all {
-		for _, sink := range o.MarkedSinks() {
+		for _, sink := range o.CompletingSinks() {
 			r.awaited = append(r.awaited, sink.Markers.Awaited())
 		}
 	}

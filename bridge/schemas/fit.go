@@ -35,7 +35,7 @@ func (r *request) fit(ctx context.Context, inference *rows.Inference, s *sample,
 	if len(w.widened) > 0 {
 		r.Note(fmt.Sprintf("%d fields are strings, since no other column takes all their values; the first is %s", len(w.widened), w.widened[0]))
 	}
-	fitted, err := parse(record.Text())
+	fitted, err := schema.Read(record.Text())
 	if err != nil {
 		return fitted, err
 	}

@@ -32,7 +32,7 @@ func (r *request) infer(ctx context.Context, cluster *kafka.Cluster, log zerolog
 	}
 	inference := mapper.NewInference()
 	found, err := r.grow(ctx, inference, s)
-	if err == nil && r.content() == rows.GrowingColumns && r.As != "avro" {
+	if err == nil && r.sink.Content() == rows.GrowingColumns && r.As != "avro" {
 		r.Note("the sink may meet other values first; once it has stored some, print its recorded table")
 	}
 	if err != nil || r.followsBodies() {
@@ -49,7 +49,7 @@ func (r *request) infer(ctx context.Context, cluster *kafka.Cluster, log zerolog
 
 // followsBodies reports whether the sink's files take their fields from the bodies, with no SCHEMA to hold them to.
 func (r *request) followsBodies() bool {
-	return r.content() == rows.GrowingColumns || r.content() == rows.JSONLines
+	return r.sink.Content() == rows.GrowingColumns || r.sink.Content() == rows.JSONLines
 }
 
 func (r *request) checkInference() error {
@@ -69,7 +69,7 @@ func (r *request) mapper() (*rows.Mapper, error) {
 	if r.sink.Rows != nil {
 		return r.sink.Rows, nil
 	}
-	declared, err := r.schemaFile()
+	declared, err := r.sink.DeclaredSchema()
 	if err != nil {
 		return nil, err
 	}

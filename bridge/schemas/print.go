@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	"sluice/bridge/config"
+	"sluice/bridge/tables"
 	"sluice/internal/hivetable"
 	"sluice/internal/schema"
 )
@@ -46,16 +46,18 @@ func fieldPerLine(text string) (string, error) {
 
 // definition returns the statement that creates a table over the sink's files.
 func (r *request) definition(s schema.Schema) (string, error) {
-	files := hivetable.Files{Format: hivetable.Format(r.formatName()), Int96: r.sink.Format.ParquetTimestamps == "int96", Schema: s}
-	name := cmp.Or(r.Topic, "logs")
+	files, name := hivetable.Files{Format: hivetable.Parquet, Schema: s}, cmp.Or(r.Topic, "logs")
+	var err error
 	if r.output == nil {
 		r.Note("no sink is configured, so this is a table of Parquet files without partitions; add its LOCATION")
-	} else if ofTopic, err := r.locate(&files); err != nil {
+	} else if files, name, err = r.describe(s); err != nil {
 		return "", err
-	} else if !ofTopic {
-		name = r.sink.Name
 	}
-	table, err := hivetable.New(cmp.Or(r.Table, strings.ToLower(schema.ColumnName(name))), files, hivetable.Engine(r.As))
+	name = strings.ToLower(schema.ColumnName(name))
+	if t := r.sink.Tables; t.Table != "" {
+		name = t.TableOf(r.Topic)
+	}
+	table, err := hivetable.New(cmp.Or(r.Table, name), files, hivetable.Engine(r.As))
 	if err != nil {
 		return "", err
 	}
@@ -65,25 +67,21 @@ func (r *request) definition(s schema.Schema) (string, error) {
 	return table.SQL(), nil
 }
 
-// locate fills in the deepest directory that holds all the files, and the levels below it. It reports whether that is one topic's.
-func (r *request) locate(files *hivetable.Files) (ofTopic bool, err error) {
-	levels, dir := r.sink.Layout.Levels(r.Topic), ""
-	for len(levels) > 0 && levels[0].Text != "" && (!levels[0].IsTopic || r.Topic != "") {
-		dir, ofTopic, levels = path.Join(dir, levels[0].Text), ofTopic || levels[0].IsTopic, levels[1:]
+// describe returns the files of the sink's table, and the topic or the sink that it is named after.
+func (r *request) describe(s schema.Schema) (files hivetable.Files, name string, err error) {
+	t, topic := r.sink.Tables, r.Topic
+	if t.Table != "" && !t.PerTopic() {
+		topic = t.OnlyTopic // as in the table that the keeper makes
 	}
-	if r.sink.Rows != nil && r.sink.Rows.PerTopic() && !ofTopic {
-		if r.Topic == "" {
-			return false, config.UsageError("each topic of " + r.sink.Name + " has its own table; name one with --topic")
-		}
+	if name = r.sink.Name; tables.Locate(r.sink.Layout, topic).OfTopic {
+		name = topic
+	} else if perTopic := r.sink.Rows != nil && r.sink.Rows.PerTopic(); r.Topic == "" && (perTopic || t.PerTopic()) {
+		return files, "", config.UsageError("each topic of " + r.sink.Name + " has its own table; name one with --topic")
+	} else if perTopic {
 		r.Note("the location holds other topics too, whose columns differ; add only this topic's partitions, or put %[topic] first in " + r.sink.PathVariable())
 	}
-	for _, level := range levels {
-		files.Levels = append(files.Levels, level.Key)
-	}
-	files.Location = r.sink.Root.URL(dir)
-	if address := strings.TrimSuffix(files.Location, r.sink.Root.Path(dir)); strings.Contains(address, ",") {
-		files.Location = "hdfs://" + r.sink.Root.Path(dir)
+	if r.sink.ListsNameNodes() {
 		r.Note("Hadoop takes no list of NameNodes, so the location is on the engine's default file system; put the name service there if that is another")
 	}
-	return ofTopic, nil
+	return r.sink.Files(topic, s), name, nil
 }

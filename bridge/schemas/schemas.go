@@ -17,7 +17,6 @@ import (
 	"sluice/bridge/outputs"
 	"sluice/internal/rows"
 	"sluice/internal/schema"
-	"sluice/sinks/format"
 )
 
 // Options say which schema is wanted, and how.
@@ -99,71 +98,19 @@ func (r *request) chooseSink(all []*outputs.Output) error {
 	return nil
 }
 
-func (r *request) content() rows.Content {
-	switch {
-	case r.sink.Rows != nil:
-		return r.sink.Rows.Content()
-	case r.sink.Format.Schema != "":
-		return rows.FixedColumns
-	}
-	return rows.WholeRecords
-}
-
 // stored returns the schema that the sink's new files get.
 func (r *request) stored(ctx context.Context) (schema.Schema, error) {
-	switch content := r.content(); {
-	case content == rows.WholeRecords:
-		return plainSchema(r.sink.Format.FormatName)
-	case content == rows.JSONLines:
+	switch {
+	case r.sink.Content() == rows.JSONLines:
 		return schema.Schema{}, config.UsageError(r.sink.Name + " writes a registry's records as JSON, and records no schema; add --infer to find one from the topic's latest records")
-	case r.sink.Rows == nil:
-		return r.schemaFile()
-	case r.sink.Rows.PerTopic() && r.Topic == "":
+	case r.sink.Rows != nil && r.sink.Rows.PerTopic() && r.Topic == "":
 		return schema.Schema{}, config.UsageError("each topic of " + r.sink.Name + " has its own schema; name one with --topic")
 	}
-	found, err := r.sink.Rows.Schema(ctx, r.Topic)
+	found, err := r.sink.Schema(ctx, r.Topic)
 	if errors.Is(err, rows.ErrNoSchema) {
 		err = fmt.Errorf("%s has recorded no schema in %s yet, which it does at a topic's first record; add --infer to find one from the topic's latest records", r.sink.Name, r.sink.Root)
 	}
 	return found, err
-}
-
-// schemaFile reads SCHEMA, which only the format holds where a sink has no mapper. Without one it returns the zero Schema.
-func (r *request) schemaFile() (schema.Schema, error) {
-	if r.sink.Format.Schema == "" {
-		return schema.Schema{}, nil
-	}
-	text, err := config.ReadText(r.sink.Format.Schema)
-	if err != nil {
-		return schema.Schema{}, err
-	}
-	return parse(text)
-}
-
-// plainSchema returns the columns of files that hold whole records.
-func plainSchema(formatName string) (schema.Schema, error) {
-	switch formatName {
-	case "avro", "parquet":
-		return parse(format.PlainSchema(formatName))
-	case "json": // as Parquet's, with a number for the time
-		s, err := parse(format.PlainSchema("parquet"))
-		if err != nil {
-			return s, err
-		}
-		for _, f := range s.Root.Fields {
-			f.Type.Logical = ""
-		}
-		return parse(s.Root.Text())
-	}
-	return parse(`{"type":"record","name":"Line","fields":[{"name":"line","type":"string"}]}`)
-}
-
-func parse(text string) (schema.Schema, error) {
-	root, err := schema.Parse(text)
-	if err != nil {
-		return schema.Schema{}, fmt.Errorf("the schema %w", err)
-	}
-	return schema.Schema{Text: text, Root: root}, nil
 }
 
 // formatName is that of the sink, or of a table for which there is none yet.

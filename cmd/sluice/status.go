@@ -62,6 +62,7 @@ func printStatus(w io.Writer, s audit.Status) error {
 	}
 	if len(s.Partitions)+len(s.Unmatched) > 0 {
 		printDeadLetters(table, s.DeadLetters)
+		printTables(table, s.Tables)
 	}
 	if len(s.Sources) == 0 {
 		fmt.Fprintln(table, "No source is known.")
@@ -131,6 +132,8 @@ func describeWait(d audit.DirectoryStatus) string {
 		return "a worker or a replay, to publish what it has committed"
 	case len(d.Behind) > 0:
 		return "workers, to store " + firstFew(d.Behind)
+	case d.BeforeMarker != "":
+		return "the keeper, to " + d.BeforeMarker + " it"
 	}
 	return "a worker, to write it"
 }

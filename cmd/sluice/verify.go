@@ -76,6 +76,10 @@ func printReport(w io.Writer, report audit.Report, opts audit.VerifyOptions) err
 		if s.Replayed > 0 {
 			fmt.Fprintf(table, "%s: a replay has stored %d of the dead letters\n", s.Sink, s.Replayed)
 		}
+		if expired := amounts(", ", amount{s.Expired, "stored records"}, amount{s.ExpiredDead, "dead letters"},
+			amount{s.ExpiredUncounted, "files that were older than the receipts"}); expired != "" {
+			fmt.Fprintf(table, "%s: expired: %s\n", s.Sink, expired)
+		}
 		if opts.Files || opts.Deep {
 			fmt.Fprintf(table, "%s: %d files checked\n", s.Sink, s.Files)
 		}

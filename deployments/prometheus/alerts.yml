@@ -137,3 +137,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Sink {{ $labels.sink }} on {{ $labels.instance }} found something other than it left it: {{ $labels.kind }}."
+      - alert: SluiceTableBehind
+        expr: max by (sink, table) (sluice_sink_table_behind_seconds) > 600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Table {{ $labels.table }} of sink {{ $labels.sink }} is {{ $value | humanizeDuration }} behind its files."
+      - alert: SluiceMergeFailing
+        expr: max by (sink) (sluice_sink_merges_failing) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Sink {{ $labels.sink }} cannot merge {{ $value }} of its directories."
+      - alert: SluiceExpiryFailing
+        expr: sum by (sink) (increase(sluice_sink_errors_total{stage="expire"}[15m])) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Sink {{ $labels.sink }} keeps data that is past KEEP."

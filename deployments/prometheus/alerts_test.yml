@@ -285,3 +285,35 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: sluice, instance: a, sink: lake, kind: late}
             exp_annotations: {summary: "Sink lake on a found something other than it left it: late."}
+
+  - name: a table that falls behind, and one that registers every minute
+    interval: 1m
+    input_series:
+      - {series: 'sluice_sink_table_behind_seconds{sink="lake",table="logs.web"}', values: 0+60x30}
+      - {series: 'sluice_sink_table_behind_seconds{sink="lake",table="logs.app"}', values: 55x30}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: SluiceTableBehind}
+      - eval_time: 20m
+        alertname: SluiceTableBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, sink: lake, table: logs.web}
+            exp_annotations: {summary: "Table logs.web of sink lake is 20m 0s behind its files."}
+
+  - name: a merge and an expiry that keep failing, and ones that fail once
+    interval: 1m
+    input_series:
+      - {series: 'sluice_sink_merges_failing{sink="lake"}', values: 2x90}
+      - {series: 'sluice_sink_merges_failing{sink="pond"}', values: 0x15 1x3 0x70}
+      - {series: 'sluice_sink_errors_total{sink="lake",stage="expire"}', values: 0+1x90}
+      - {series: 'sluice_sink_errors_total{sink="pond",stage="expire"}', values: 0x60 1x30}
+    alert_rule_test:
+      - eval_time: 18m
+        alertname: SluiceMergeFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, sink: lake}
+            exp_annotations: {summary: "Sink lake cannot merge 2 of its directories."}
+      - eval_time: 70m
+        alertname: SluiceExpiryFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, sink: lake}
+            exp_annotations: {summary: "Sink lake keeps data that is past KEEP."}

@@ -105,8 +105,13 @@ func TestTheComposeServicesShipEveryLineWithThreeWorkers(t *testing.T) {
 		awaitReady(t, s)
 		harness.MustRun(t, s.Env, "health")
 	}
-	t.Run("monitoring", func(t *testing.T) { checkMonitoring(t, all) })
-	t.Run("reference", func(t *testing.T) { checkMetricsReference(t, all) })
+	keeper := harness.StartSluice(t, kafka.Env().With(harness.Env{ // for the series of tables, which need no metastore
+		"SLUICE_SINK_TABLE_TYPE": "file", "SLUICE_SINK_TABLE_TOPICS": kafka.Topic(t, 1), "SLUICE_SINK_TABLE_PATH": t.TempDir() + "/day=%Y-%m-%d",
+		"SLUICE_SINK_TABLE_TABLE": "logs", "SLUICE_SINK_TABLE_CATALOG": "thrift://" + local.FreeAddr(), "SLUICE_SINK_TABLE_TABLE_INTERVAL": "1s",
+	}))
+	t.Run("monitoring", func(t *testing.T) { checkMonitoring(t, append(slices.Clone(all), keeper)) })
+	t.Run("reference", func(t *testing.T) { checkMetricsReference(t, append(slices.Clone(all), keeper)) })
+	keeper.Terminate(t)
 	t.Run("page", func(t *testing.T) {
 		b := openBrowser(t, adminURL(agent))
 		b.awaitText("body", "compose-agent", "Ready", "app tail", "backlog")

@@ -61,6 +61,10 @@ func TestThePageFollowsAnAgentThroughTrouble(t *testing.T) {
 	b.awaitText("#health", "Ready")
 	b.awaitText("#sources", "app"+markup, "delivered 12.3K", "backlog 2.5 MB")
 	b.awaitText("#topics", "logs audit"+markup)
+	behind := sink.GaugeVec("table_behind_seconds", "Behind.", "table")
+	behind.WithLabelValues("logs.app").Set(0)
+	behind.WithLabelValues("logs.web" + markup).Set(600)
+	b.awaitText("#sinks", "table logs.app up to date", "table logs.web"+markup+" 10", "behind")
 	b.awaitText("#lag .legend", "lake"+markup+" 700")
 	b.await(`document.querySelector("#lag polyline").getBBox().height > 100`, "true")
 

@@ -104,3 +104,12 @@ func EditFields(text string, edit func([]json.RawMessage) []json.RawMessage) (st
 	edited, err := json.Marshal(record)
 	return string(edited), err
 }
+
+// Read parses a schema, and keeps its text.
+func Read(text string) (Schema, error) {
+	root, err := Parse(text)
+	if err != nil {
+		return Schema{}, fmt.Errorf("the schema %w", err)
+	}
+	return Schema{Text: text, Root: root}, nil
+}

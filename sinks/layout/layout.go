@@ -118,10 +118,9 @@ func (l *Layout) File(key, stem, extension string) string {
 	return key + stem + l.suffix + extension
 }
 
-// PeriodsPerDay returns how many directories, or prefixes of files, the clock makes in a day.
-func (l *Layout) PeriodsPerDay() int {
-	periods, _ := l.FilesPerDay(0)
-	return periods
+// SplitsByPartition reports whether the partition is in the path or the prefix.
+func (l *Layout) SplitsByPartition() bool {
+	return slices.ContainsFunc(l.parts, func(p part) bool { return p.kind == partition })
 }
 
 // FilesPerDay estimates the files that a steady stream makes on one partition,

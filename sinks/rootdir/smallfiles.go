@@ -44,6 +44,14 @@ func (d *Dir) WriteSmall(ctx context.Context, group, file string, content []byte
 	return err
 }
 
+// WriteState is WriteSmall for a file in the state folder, whose own folder it makes.
+func (d *Dir) WriteState(ctx context.Context, group, file string, content []byte) error {
+	if err := d.fs.MkdirAll(ctx, d.Path(path.Dir(file))); err != nil {
+		return err
+	}
+	return d.WriteSmall(ctx, group, file, content)
+}
+
 // RemoveDrafts deletes what interrupted calls of WriteSmall have left.
 func (d *Dir) RemoveDrafts(ctx context.Context, group string) error {
 	return d.fs.RemoveAll(ctx, d.Path(draftsFolder(group)))

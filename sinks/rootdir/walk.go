@@ -61,3 +61,19 @@ func (d *Dir) WalkWithInputs(ctx context.Context, dir string, descend bool, each
 	}
 	return nil
 }
+
+// WalkDirectories calls each for the Visible directories below one, down to so many levels. It enters those for which each returns true.
+func (d *Dir) WalkDirectories(ctx context.Context, dir string, levels int, each func(dir string) (descend bool)) error {
+	if levels <= 0 {
+		return nil
+	}
+	entries, err := d.Visible(ctx, dir)
+	for _, e := range entries {
+		if below := path.Join(dir, e.Name); e.Dir && each(below) {
+			if err := d.WalkDirectories(ctx, below, levels-1, each); err != nil {
+				return err
+			}
+		}
+	}
+	return err
+}

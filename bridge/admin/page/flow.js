@@ -7,6 +7,17 @@ function figure(label, value, alarming = false) {
   return html("div", alarming ? "alarming" : "", html("dt", "", label), html("dd", "", value));
 }
 
+const shownTables = 5;
+
+/** The tables that are furthest behind. @param {Component} c @returns {HTMLElement[]} */
+function tableFigures(c) {
+  const tables = [...(c.tables ?? [])].sort((a, b) => b.behindSeconds - a.behindSeconds);
+  const list = tables.slice(0, shownTables).map(({ name, behindSeconds }) =>
+    figure(`table ${name}`, behindSeconds > 0 ? `${duration(behindSeconds)} behind` : "up to date", behindSeconds >= 300));
+  if (tables.length > shownTables) list.push(figure("more tables", count(tables.length - shownTables)));
+  return list;
+}
+
 /** @param {Component} c @param {number} now @returns {HTMLElement[]} */
 function figures(c, now) {
   const list = [figure(c.kind === "sink" ? "stored" : "delivered", count(c.delivered))];
@@ -16,6 +27,7 @@ function figures(c, now) {
       figure("partitions", count(c.partitions)),
       figure("lag", duration(c.lagSeconds)),
       figure("committed", c.lastCommit ? `${duration(now / 1000 - c.lastCommit)} ago` : "not yet"),
+      ...tableFigures(c),
     );
   } else {
     if (c.hasLag) list.push(figure("backlog", bytes(c.lag)));

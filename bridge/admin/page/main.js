@@ -6,7 +6,8 @@ import { drawPlot } from "./plot.js";
  * @typedef {{kind: "source"|"sink", name: string, type: string, topics: string[], missing: string[],
  *   lastError: string, lastErrorAt: number, rate: number, delivered: number, dropped: number, errors: number,
  *   files: number, deadLetters: number, offsetsLost: number, lag: number, hasLag: boolean, lagHistory: number[],
- *   lagSeconds: number, heldSeconds: number, partitions: number, lastCommit: number}} Component
+ *   lagSeconds: number, heldSeconds: number, partitions: number, lastCommit: number,
+ *   tables?: {name: string, behindSeconds: number}[]}} Component
  * @typedef {{agent: string, version: string, started: number, now: number, times: number[],
  *   components: Component[]}} State
  */

@@ -1,4 +1,4 @@
-// Package keeper runs the work that concerns a whole sink and not one partition, such as done markers.
+// Package keeper runs the work that concerns a whole sink and not one partition: its tables, its merges, its done markers and its expiry.
 //
 // The worker that owns the sink's first partition is its keeper. In each round it reads the new
 // receipts, hands them to its steps, and runs the steps in order. Two workers may both believe
@@ -7,6 +7,7 @@ package keeper
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -59,6 +60,9 @@ type Round struct {
 
 	// Last means that the process ends after this round, so a step cannot wait for the next.
 	Last bool
+
+	// Report takes an error that holds up no later step. The last round returns it.
+	Report func(stage string, err error)
 }
 
 // Config describes the keeper of one sink.
@@ -94,6 +98,8 @@ type Keeper struct {
 	client  *kgo.Client // nil while another worker is the keeper
 	feed    *Feed
 	started int // how many of the steps
+
+	reported error // by the steps of a last round
 }
 
 // New does not use the network.
@@ -118,6 +124,9 @@ func (k *Keeper) Run(ctx context.Context) {
 // LastRound runs a round now, for the end of a single run. Run must not have returned.
 func (k *Keeper) LastRound(ctx context.Context) error {
 	_, err := k.round(ctx, true)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	err, k.reported = errors.Join(k.reported, err), nil
 	return err
 }
 
@@ -177,6 +186,13 @@ func (k *Keeper) start(ctx context.Context) (_ Step, err error) {
 func (k *Keeper) runSteps(ctx context.Context, last bool) (Step, error) {
 	commits, err := offsets.Committed(ctx, kadm.NewClient(k.client), k.cfg.GroupID)
 	round := Round{Kafka: k.client, Subscribed: k.cfg.Subscribed(), KafkaErr: k.cfg.Kafka.Explain(err), Last: last}
+	round.Report = func(stage string, err error) {
+		if last {
+			k.reported = errors.Join(k.reported, err)
+		} else if ctx.Err() == nil {
+			k.cfg.Metrics.Report(stage, err)
+		}
+	}
 	if err != nil {
 		commits = k.feed.commits // replays need no Kafka, and are still followed
 	}

@@ -1,0 +1,70 @@
+package tables
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"sluice/internal/maintenance"
+)
+
+// finish is markers.Sink.Finish: it registers and merges a complete directory. A metastore
+// that is away holds back the marker, and not the merge. A registration that has waited
+// for the directory to be complete follows the merge, so the table never shows it short.
+func (k *Keeper) finish(ctx context.Context, timeDir string) bool {
+	if k.backlog == nil {
+		return k.merge(ctx, timeDir)
+	}
+	if k.sink.delaysRegistration() {
+		if !k.merge(ctx, timeDir) {
+			return false
+		}
+		k.backlog.release(timeDir)
+		return k.registerBelow(ctx, timeDir)
+	}
+	registered := k.registerBelow(ctx, timeDir)
+	return k.merge(ctx, timeDir) && registered
+}
+
+// merge reports its error, and whether the directory's files will stay as they are.
+func (k *Keeper) merge(ctx context.Context, timeDir string) bool {
+	if !k.sink.Merge { // it may have been on, or `sluice merge` may be at work
+		err := k.maintainer.PublishCommitted(ctx)
+		if err != nil {
+			k.round.Report(stageMerge, unpublished(k.sink, err))
+		}
+		return err == nil
+	}
+	if k.mayMerge == nil {
+		k.mayMerge = k.budget()
+	}
+	if !k.round.Last && (!k.mayMerge() || time.Since(k.failedMerges[timeDir]) < k.sink.TableInterval) {
+		return false
+	}
+	period, _ := k.backlog.periodOf(timeDir)
+	done, err := k.maintainer.MergeOnce(ctx, k.backlog.index.Directory(period), k.mayMerge)
+	k.logMerged(timeDir, done)
+	if err == nil {
+		k.backlog.changes, err = k.maintainer.Changes(ctx) // which the claim has at hand, so this cannot fail
+	}
+	if delete(k.failedMerges, timeDir); err != nil && !errors.Is(err, maintenance.ErrPaused) {
+		k.failedMerges[timeDir] = time.Now()
+		k.round.Report(stageMerge, fmt.Errorf("%s is not merged, and gets no marker until it is: %w", k.sink.Root.URL(timeDir), err))
+	}
+	return err == nil
+}
+
+func (k *Keeper) logMerged(timeDir string, done maintenance.Merged) {
+	if len(done.Gone) > 0 {
+		k.metrics.Announce(stageMerge, fmt.Errorf("%d files, such as %s, have been moved or deleted, so the merge goes on without them; "+
+			"`sluice verify --files` lists them", len(done.Gone), done.Gone[0]))
+	}
+	if done.Inputs == 0 {
+		return
+	}
+	k.meters.mergeInputs.Add(float64(done.Inputs))
+	k.meters.mergeOutputs.Add(float64(done.Outputs))
+	k.metrics.Log.Info().Str("directory", k.sink.Root.URL(timeDir)).Int("inputs", done.Inputs).Int("outputs", done.Outputs).
+		Int64("records", done.Records).Msg("merged")
+}

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"time"
+
+	"sluice/bridge"
+	"sluice/bridge/tables"
+)
+
+func syncVerb(flags *flag.FlagSet) action {
+	sink := flags.String("sink", "", "only the tables of the sink or group called `NAME`")
+	dryRun := flags.Bool("dry-run", false, "say what would be added, and change nothing")
+	asJSON := flags.Bool("json", false, "print the tables as JSON")
+	return withOperatorAgent(func(ctx context.Context, c console, agent *bridge.Agent) error {
+		var all []tables.Synced
+		err := agent.SyncTables(ctx, *sink, *dryRun, func(s tables.Synced) { all = append(all, s) })
+		switch {
+		case err != nil && len(all) == 0:
+			return err
+		case *asJSON:
+			return errors.Join(err, printJSON(c.stdout, all))
+		}
+		return errors.Join(err, printSynced(c.stdout, all, *dryRun))
+	})
+}
+
+func printSynced(w io.Writer, all []tables.Synced, dryRun bool) error {
+	table := newTable(w)
+	if len(all) == 0 {
+		fmt.Fprintln(table, "No topic has a directory yet.")
+	} else {
+		fmt.Fprintln(table, "SINK\tTABLE\tDIRECTORIES\tNEW PARTITIONS\tNEW COLUMNS")
+	}
+	for _, s := range all {
+		columns := cmp.Or(firstFew(s.Columns), "-")
+		if s.Created {
+			columns = "all: the table is new"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s\n", s.Sink, s.Table, s.Directories, s.Added, columns)
+	}
+	if dryRun {
+		fmt.Fprintln(table, "Nothing was changed.")
+	}
+	return table.Flush()
+}
+
+// printTables is the part of `status` that says how far each table is behind.
+func printTables(table io.Writer, all []tables.Status) {
+	if len(all) == 0 {
+		return
+	}
+	fmt.Fprintln(table, "SINK\tTABLE\tBEHIND\tDIRECTORIES TO REGISTER\tSTATE")
+	for _, t := range all {
+		atMost, state := "", "up to date"
+		switch {
+		case t.Error != "":
+			atMost, state = "at most ", printable(t.Error)
+		case !t.Exists:
+			state = "not created yet"
+		case len(t.MissingColumns) > 0:
+			state = "lacks the columns " + firstFew(t.MissingColumns)
+		case t.Unregistered > 0:
+			state = "waits for the keeper, or for `sluice tables sync`"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s%s\t%s%d\t%s\n", t.Sink, t.Table, atMost, time.Duration(t.BehindSeconds)*time.Second, atMost, t.Unregistered, state)
+	}
+	fmt.Fprintln(table)
+}

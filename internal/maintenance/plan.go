@@ -1,0 +1,71 @@
+package maintenance
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"sluice/sinks/format"
+	"sluice/sinks/layout"
+	"sluice/sinks/ledger"
+	"sluice/sinks/receipt"
+)
+
+// series is the files that may become one: those of one directory whose names differ only in their stems.
+// So no merge mixes topics, prefixes, formats or codecs.
+type series struct{ dir, lead, tail string }
+
+func (s series) compare(t series) int {
+	return cmp.Or(cmp.Compare(s.dir, t.dir), cmp.Compare(s.lead, t.lead), cmp.Compare(s.tail, t.tail))
+}
+
+func (m *Maintainer) isSmall(f receipt.File) bool { return f.Size < m.cfg.TargetSize/4 }
+
+// smallFiles returns a directory's small files by series. Those are in the order that keeps each
+// partition's records in theirs: the outputs of earlier merges, and then each ledger's files.
+func (m *Maintainer) smallFiles(d *Directory, changes *ledger.Changes) map[series][]receipt.File {
+	bySeries := map[series][]receipt.File{}
+	add := func(f receipt.File) {
+		lead, tail, ok := layout.SplitName(f.Path)
+		if ok && m.isSmall(f) && format.ExtensionOf(tail) != "" && !changes.Removed(f.Path) {
+			s := series{path.Dir(f.Path), lead, tail}
+			bySeries[s] = append(bySeries[s], f)
+		}
+	}
+	for _, output := range changes.Outputs {
+		if strings.HasPrefix(output.Path, d.Dir+"/") {
+			add(output.File.File)
+		}
+	}
+	slices.SortStableFunc(d.Files, func(f, g File) int {
+		return cmp.Or(cmp.Compare(f.ledger.Value(), g.ledger.Value()), f.end.Compare(g.end))
+	})
+	for _, f := range d.Files {
+		add(f.File)
+	}
+	maps.DeleteFunc(bySeries, func(_ series, files []receipt.File) bool { return len(files) < 2 })
+	return bySeries
+}
+
+// Estimate returns what Merge would do to each of some directories, going by the receipts' sizes. It changes nothing.
+func (m *Maintainer) Estimate(ctx context.Context, dirs []*Directory) ([]Merged, error) {
+	changes, err := m.Changes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]Merged, len(dirs))
+	for i, d := range dirs {
+		for _, files := range m.smallFiles(d, changes) {
+			var size int64
+			for _, f := range files {
+				size, all[i].Records = size+f.Size, all[i].Records+f.Records
+			}
+			all[i].Inputs, all[i].InputBytes = all[i].Inputs+len(files), all[i].InputBytes+size
+			all[i].Outputs += int((size + m.cfg.TargetSize - 1) / m.cfg.TargetSize)
+		}
+	}
+	return all, nil
+}
