@@ -21,7 +21,8 @@ type backlog struct {
 	names   *layout.Names
 	periods *layout.Periods // nil if the path has no time directories
 
-	progress ledger.Progress
+	saved    ledger.Progress // as it was read
+	progress ledger.Progress // without the ledgers that are gone since
 	changes  *ledger.Changes
 	cutoff   time.Time // directories that end by then have expired
 
@@ -52,12 +53,12 @@ type stretch struct {
 // newBacklog returns one that has had no receipt yet.
 func newBacklog(ctx context.Context, s Sink, m *maintenance.Maintainer) (b *backlog, err error) {
 	b = &backlog{
-		sink: s, names: s.Layout.Names(),
+		sink: s, names: s.Layout.Names(), progress: ledger.NewProgress(s.Work()),
 		tables: map[table]*registration{}, delayed: map[string]map[string]bool{}, unfinished: map[ledger.ID][]stretch{},
 	}
 	b.periods, _ = s.Layout.Periods() // the settings that need them are refused without
 	b.index = maintenance.NewIndex(b.periods)
-	if b.progress, err = ledger.ReadProgress(ctx, s.Root, s.GroupID, s.Work()); err != nil {
+	if b.saved, err = ledger.ReadProgress(ctx, s.Root, s.GroupID, s.Work()); err != nil {
 		return nil, err
 	}
 	b.changes, err = m.Changes(ctx)
@@ -73,7 +74,7 @@ func (b *backlog) periodOf(dir string) (layout.Period, bool) {
 
 // add takes in a receipt, and returns the data directories in which it leaves work.
 func (b *backlog) add(id ledger.ID, r receipt.Receipt) (dirs []string) {
-	covered := b.progress.Covers(id, r)
+	covered := b.saved.Covers(id, r)
 	isNew := func(f receipt.File) bool {
 		if !covered {
 			return true
@@ -91,6 +92,7 @@ func (b *backlog) add(id ledger.ID, r receipt.Receipt) (dirs []string) {
 		}
 	}
 	if covered {
+		b.progress.Set(id, r.End())
 		return dirs
 	}
 	if queue := b.unfinished[id]; len(queue) > 0 && slices.Equal(queue[len(queue)-1].dirs, dirs) {

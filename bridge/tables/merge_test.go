@@ -1,6 +1,7 @@
 package tables_test
 
 import (
+	"context"
 	"path"
 	"slices"
 	"strings"
@@ -205,5 +206,22 @@ func TestAMergeThatLosesItsOutputDeletesNoInput(t *testing.T) {
 	}
 	if said := k.Metrics.Components()[0].Status().LastError; content != "0\n1\n2\n3\n4\n5\n" || !strings.Contains(said, oldDir+"/_sluice-merging-") {
 		t.Errorf("the files hold %q, and the keeper said %q", content, said)
+	}
+}
+
+func TestAStopWaitsForACommittedMerge(t *testing.T) {
+	l := newLake(t)
+	l.Deliver(0, oldHour, 3)
+	ctx, stop := context.WithCancel(t.Context())
+	err := l.Sink(func(c sinktest.Call) error {
+		if c.Method == "Rename" && strings.HasSuffix(c.Path, ".txt") {
+			stop()
+		}
+		return c.Do()
+	}).MergeNow(ctx, tables.MergeOptions{Directories: new(atomic.Int64)}, func(error) {}, func(tables.Merged) {})
+	wantError(t, err, "canceled")
+	wantFiles(l, oldDir, 1, false)
+	if l.WantOnce(l.Stored); l.Changes().Unpublished != nil {
+		t.Error("the merge is left unpublished")
 	}
 }

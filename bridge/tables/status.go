@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"path"
 	"slices"
 	"time"
 
@@ -27,7 +28,7 @@ type Status struct {
 }
 
 // readBacklog returns the backlog that a keeper would begin with, and changes nothing. It goes by this process's clock alone.
-func (s Sink) readBacklog(ctx context.Context, also func(ledger.ID, receipt.Receipt)) (*backlog, error) {
+func (s Sink) readBacklog(ctx context.Context, also func(receipt.Receipt)) (*backlog, error) {
 	b, err := newBacklog(ctx, s, s.newMaintainer(func(error) {})) // only changes give warnings
 	if err != nil {
 		return nil, err
@@ -35,7 +36,7 @@ func (s Sink) readBacklog(ctx context.Context, also func(ledger.ID, receipt.Rece
 	b.cutoff = time.Now().Add(-time.Duration(s.Keep))
 	return b, ledger.NewFeed(s.Root, s.GroupID).Next(ctx, func(id ledger.ID, r receipt.Receipt) {
 		b.add(id, r)
-		also(id, r)
+		also(r)
 	})
 }
 
@@ -43,7 +44,7 @@ func (s Sink) readBacklog(ctx context.Context, also func(ledger.ID, receipt.Rece
 func (s Sink) Incomplete(ctx context.Context) ([]*markers.Directory, error) {
 	done := s.Markers
 	if s.Any() {
-		b, err := s.readBacklog(ctx, func(ledger.ID, receipt.Receipt) {})
+		b, err := s.readBacklog(ctx, func(receipt.Receipt) {})
 		if err != nil {
 			return nil, err
 		}
@@ -80,19 +81,29 @@ func (s Sink) Status(ctx context.Context, topics []string) (all []Status, err er
 	if err != nil {
 		return nil, err
 	}
-	whole := &backlog{sink: s, names: s.Layout.Names(), tables: map[table]*registration{}, progress: ledger.NewProgress(""), unfinished: map[ledger.ID][]stretch{}}
-	whole.sink.Settings = Settings{Table: s.Table} // so every directory is pending
-	left, err := s.readBacklog(ctx, func(id ledger.ID, r receipt.Receipt) { whole.add(id, r) })
+	firstCommits := map[string]time.Time{} // by data directory
+	left, err := s.readBacklog(ctx, func(r receipt.Receipt) {
+		for _, f := range r.Files {
+			if dir := path.Dir(f.Path); !f.Dead {
+				firstCommits[dir] = earliest(firstCommits[dir], r.Time)
+			}
+		}
+	})
 	if err != nil {
 		return nil, err
 	}
+	byTable := s.byTable(slices.DeleteFunc(slices.Collect(maps.Keys(firstCommits)), withheld))
 	for _, topic := range topics {
-		whole.registration(s.tableOf(topic))
+		if t := s.tableOf(topic); byTable[t] == nil {
+			byTable[t] = []string{}
+		}
 	}
 	var away error // one time-out is enough
-	for _, t := range sortedTables(whole.tables) {
-		row, pending := Status{Sink: s.Name, Table: t.name}, whole.tables[t].pending
-		maps.DeleteFunc(pending, func(dir string, _ time.Time) bool { return withheld(dir) })
+	for _, t := range sortedTables(byTable) {
+		row, pending := Status{Sink: s.Name, Table: t.name}, map[string]time.Time{}
+		for _, dir := range byTable[t] {
+			pending[dir] = firstCommits[dir]
+		}
 		began, err := time.Now(), away
 		if err == nil {
 			err = s.compare(ctx, t, pending, &row)

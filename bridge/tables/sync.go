@@ -83,6 +83,6 @@ func (s Sink) syncTable(ctx context.Context, t table, partitions []string, dryRu
 	return result, err
 }
 
-func sortedTables[V []string | *registration](tables map[table]V) []table {
+func sortedTables(tables map[table][]string) []table {
 	return slices.SortedFunc(maps.Keys(tables), func(a, b table) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.topic, b.topic)) })
 }

@@ -79,11 +79,11 @@ func TestWrongSinksAndGroupsAreAllNamed(t *testing.T) {
 func TestTheReadmesAgentPassesAnOfflineCheck(t *testing.T) {
 	readme, err := os.ReadFile("../../README.md")
 	variables := regexp.MustCompile(`(?m)^SLUICE_\w+=.*\n`).FindAllString(string(readme), -1)
-	if err != nil || len(variables) != 7 {
+	if err != nil || len(variables) != 12 {
 		t.Fatal(variables, err)
 	}
 	code, stdout, stderr := sluice(t, "", "check", "--offline", "--env-file", write(t, "env", strings.Join(variables, "")))
-	if !regexp.MustCompile(`about \d{4} files a day on 6 busy partitions`).MatchString(stdout) || code != exitDone {
+	if !regexp.MustCompile(`about \d{4} files a day on 6 busy partitions.*merging leaves about 24 files a day`).MatchString(stdout) || code != exitDone {
 		t.Errorf("exit %d\n%s%s", code, stdout, stderr)
 	}
 }

@@ -66,6 +66,7 @@ func readManual(t *testing.T) (m manual) {
 			switch language, code := block[1], block[2]; {
 			case language == "sql" && strings.Contains(code, "INSERT INTO") && m.rewrite == nil:
 				m.rewrite = statements(code)
+			case language == "sql" && strings.HasPrefix(code, "SELECT ") && slices.Contains(pagesWithQueries, page):
 			case language == "sql":
 				m.definitions = append(m.definitions, readDefinitions(t, page, code)...)
 				found++

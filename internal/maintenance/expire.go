@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sluice/sinks/layout"
+	"sluice/sinks/ledger"
 )
 
 // Expired is what went of one time directory, or of one folder of dead letters, or what came back.
@@ -108,9 +109,15 @@ func (m *Maintainer) Expire(ctx context.Context, index *Index, opts ExpireOption
 		return pass, err
 	}
 	slices.SortFunc(due, comparePeriods)
+	var changes *ledger.Changes
+	if len(due) > 0 {
+		if changes, err = m.Changes(ctx); err != nil {
+			return pass, err
+		}
+	}
 	var failure error
 	for _, period := range due {
-		done, err := m.expireDirectory(ctx, index, period, now, opts)
+		done, err := m.expireDirectory(ctx, index, changes, period, now, opts)
 		if ctx.Err() != nil {
 			return pass, ctx.Err()
 		} else if err != nil && failure == nil {
@@ -131,9 +138,9 @@ func (m *Maintainer) Expire(ctx context.Context, index *Index, opts ExpireOption
 }
 
 // expireDirectory counts what was committed before any error.
-func (m *Maintainer) expireDirectory(ctx context.Context, index *Index, p layout.Period, now clocks, opts ExpireOptions) (done Expired, err error) {
+func (m *Maintainer) expireDirectory(ctx context.Context, index *Index, changes *ledger.Changes, p layout.Period, now clocks, opts ExpireOptions) (done Expired, err error) {
 	done = Expired{Directory: m.cfg.Root.URL(p.Dir), End: p.End}
-	found, err := m.findOwn(ctx, index, p)
+	found, err := m.findOwn(ctx, index, changes, p)
 	if done.Left = found.foreign; err != nil || len(found.files)+len(found.dirs) == 0 {
 		return done, err
 	} else if opts.DryRun {
@@ -142,7 +149,7 @@ func (m *Maintainer) expireDirectory(ctx context.Context, index *Index, p layout
 	}
 	err = m.claimed(ctx, func() error {
 		// Look again under the claim, which has published whatever another keeper had committed.
-		if found, err = m.findOwn(ctx, index, p); err == nil && opts.Unregister != nil {
+		if found, err = m.findOwn(ctx, index, m.changes, p); err == nil && opts.Unregister != nil {
 			err = opts.Unregister(ctx, found.dirs)
 		}
 		if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"sluice/sinks/layout"
@@ -15,7 +14,7 @@ import (
 )
 
 // Receipts forget their files long before most directories expire. So the keeper copies what they say of
-// each directory's files into a list of its own. A merged file needs no entry: its name has its count.
+// each directory's files into a list of its own.
 
 const fileListVersion = 1
 
@@ -54,7 +53,7 @@ func laterFormat(url string, version int) error {
 
 // RecordFiles adds a directory's files, but for those that are removed, to its list. It is harmless when repeated.
 func (m *Maintainer) RecordFiles(ctx context.Context, d *Directory, changes *ledger.Changes) error {
-	files := slices.DeleteFunc(slices.Clone(d.Files), func(f File) bool { return changes.Removed(f.Path) })
+	files := d.current(changes)
 	if len(files) == 0 {
 		return nil
 	}
@@ -71,7 +70,7 @@ func (m *Maintainer) RecordFiles(ctx context.Context, d *Directory, changes *led
 	}
 	for _, f := range files {
 		if !known[f.Path] {
-			list.Files = append(list.Files, f.File)
+			list.Files = append(list.Files, f)
 		}
 	}
 	if len(list.Files) == len(listed) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"unique"
 
 	"sluice/sinks"
@@ -24,6 +25,23 @@ type File struct {
 type Directory struct {
 	layout.Period
 	Files []File
+}
+
+// current returns the directory's files that are neither merged nor expired. They are in the order that keeps
+// each partition's records in theirs: the outputs of earlier merges, and then each ledger's files.
+func (d *Directory) current(changes *ledger.Changes) (files []receipt.File) {
+	for _, output := range changes.Outputs {
+		if below, ok := strings.CutPrefix(output.Path, d.Dir); ok && strings.HasPrefix(below, "/") {
+			files = append(files, output.File.File)
+		}
+	}
+	slices.SortStableFunc(d.Files, func(f, g File) int {
+		return cmp.Or(cmp.Compare(f.ledger.Value(), g.ledger.Value()), f.end.Compare(g.end))
+	})
+	for _, f := range d.Files {
+		files = append(files, f.File)
+	}
+	return slices.DeleteFunc(files, func(f receipt.File) bool { return changes.Removed(f.Path) })
 }
 
 // Index is what the workers' receipts say of a sink's files.

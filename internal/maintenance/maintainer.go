@@ -30,6 +30,9 @@ const (
 	// claimLifetime is how many commits a claim makes. The next one reads the log afresh, without what has aged.
 	claimLifetime = 1000
 
+	// publishGrace is how long a stop waits for a committed change to be published.
+	publishGrace = 15 * time.Second
+
 	// mostMoves bounds the files of one transaction, and so the moment for which a directory is short.
 	mostMoves = 2000
 )
@@ -150,9 +153,21 @@ func LostOutput(root *rootdir.Dir, folder string) error {
 func (m *Maintainer) commit(ctx context.Context, r receipt.Receipt, write func(io.Writer) error) (receipt.Receipt, error) {
 	head, _ := m.claim.Head()
 	r.From, r.To, r.Time = head.Offset, head.Offset+1, m.cfg.Now().UTC()
-	r, err := m.claim.Commit(ctx, commitlog.Transaction{
+	// Once the head moves, a stop must wait for the publishing, or the directory would stay short until the next keeper.
+	publishing, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	detach := context.AfterFunc(ctx, abort)
+	defer func() { detach() }()
+	r, err := m.claim.Commit(publishing, commitlog.Transaction{
 		Receipt: r,
 		Upload:  func(_ context.Context, _ int, put commitlog.Put) error { return put(write) },
+		BeforeCommit: func(context.Context) error {
+			if !detach() {
+				return ctx.Err()
+			}
+			detach = context.AfterFunc(ctx, func() { time.AfterFunc(publishGrace, abort) })
+			return nil
+		},
 	})
 	if err != nil {
 		m.claim = nil

@@ -8,6 +8,7 @@ import (
 
 	"sluice/sinks/format"
 	"sluice/sinks/layout"
+	"sluice/sinks/ledger"
 	"sluice/sinks/receipt"
 )
 
@@ -21,34 +22,24 @@ type ownFile struct {
 // contents is what a time directory holds.
 type contents struct {
 	files          []ownFile // the marker first, and the list of files last
-	dirs           []string  // that hold any of the data files, or could hold some and have none
+	dirs           []string  // that hold any of the data files, or are empty
 	foreign        int
 	fileListFolder string
 }
 
 // findOwn tells the sink's files in a time directory from all others.
-func (m *Maintainer) findOwn(ctx context.Context, index *Index, p layout.Period) (c contents, err error) {
+func (m *Maintainer) findOwn(ctx context.Context, index *Index, changes *ledger.Changes, p layout.Period) (c contents, err error) {
 	listed, hasList, err := m.readFileList(ctx, p)
 	if err != nil {
 		return c, err
 	}
 	known := map[string]receipt.File{}
-	for _, f := range listed {
+	for _, f := range slices.Concat(listed, index.Directory(p).current(changes)) {
 		known[f.Path] = f
 	}
-	for _, f := range index.Directory(p).Files {
-		known[f.Path] = f.File
-	}
-	if m.claim != nil {
-		for _, output := range m.changes.Outputs {
-			if strings.HasPrefix(output.Path, p.Dir+"/") {
-				known[output.Path] = output.File.File
-			}
-		}
-	}
+	var marker string
 	if m.cfg.Marker != nil {
-		marker, err := m.cfg.Marker(ctx, p.Dir)
-		if err != nil {
+		if marker, err = m.cfg.Marker(ctx, p.Dir); err != nil {
 			return c, err
 		} else if marker != "" {
 			c.files = append(c.files, ownFile{File: receipt.File{Path: marker}, state: true})
@@ -74,23 +65,38 @@ func (m *Maintainer) findOwn(ctx context.Context, index *Index, p layout.Period)
 	if hasList {
 		c.files, c.fileListFolder = append(c.files, ownFile{File: receipt.File{Path: m.fileListPath(p)}, state: true}), path.Dir(m.fileListPath(p))
 	}
-	levels := m.names.Depth() - (strings.Count(p.Dir, "/") + 1)
-	visit := func(dir string) bool {
-		_, isLeaf := m.names.Directory(dir)
-		if _, hasFiles := hasOwn[dir]; isLeaf && !hasFiles {
-			hasOwn[dir] = true
-		}
-		return true
-	}
-	visit(p.Dir)
-	err = m.cfg.Root.WalkDirectories(ctx, p.Dir, levels, visit)
 	for dir, own := range hasOwn {
 		if own {
 			c.dirs = append(c.dirs, dir)
 		}
 	}
-	slices.Sort(c.dirs)
-	return c, err
+	return c, m.addEmpty(ctx, index, p, hasOwn, marker, &c)
+}
+
+// addEmpty adds the data directories of the sink's topics that hold nothing, or just the marker.
+// An expiry that was cut short leaves them, and so does the metastore when a keeper that slept registers one late.
+func (m *Maintainer) addEmpty(ctx context.Context, index *Index, p layout.Period, hasFiles map[string]bool, marker string, c *contents) error {
+	dirs := []string{p.Dir}
+	err := m.cfg.Root.WalkDirectories(ctx, p.Dir, m.names.Depth()-strings.Count(p.Dir, "/")-1, func(dir string) bool {
+		dirs = append(dirs, dir)
+		return true
+	})
+	for _, dir := range dirs {
+		topic, isDataDir := m.names.Directory(dir)
+		_, isOurTopic := index.unnamed[topic]
+		if _, used := hasFiles[dir]; used || !isDataDir || topic != "" && !isOurTopic {
+			continue
+		}
+		entries, err := m.cfg.Root.List(ctx, dir)
+		if err != nil {
+			return err
+		} else if len(entries) == 0 || path.Dir(marker) == dir {
+			c.dirs = append(c.dirs, dir)
+		} else {
+			c.foreign += len(entries)
+		}
+	}
+	return err
 }
 
 // recognize decides on a file that no receipt and no list names. It is the sink's if it has the very name of one

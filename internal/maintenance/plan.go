@@ -5,8 +5,6 @@ import (
 	"context"
 	"maps"
 	"path"
-	"slices"
-	"strings"
 
 	"sluice/sinks/format"
 	"sluice/sinks/layout"
@@ -24,27 +22,14 @@ func (s series) compare(t series) int {
 
 func (m *Maintainer) isSmall(f receipt.File) bool { return f.Size < m.cfg.TargetSize/4 }
 
-// smallFiles returns a directory's small files by series. Those are in the order that keeps each
-// partition's records in theirs: the outputs of earlier merges, and then each ledger's files.
+// smallFiles returns a directory's small files by series, where there is more than one.
 func (m *Maintainer) smallFiles(d *Directory, changes *ledger.Changes) map[series][]receipt.File {
 	bySeries := map[series][]receipt.File{}
-	add := func(f receipt.File) {
-		lead, tail, ok := layout.SplitName(f.Path)
-		if ok && m.isSmall(f) && format.ExtensionOf(tail) != "" && !changes.Removed(f.Path) {
+	for _, f := range d.current(changes) {
+		if lead, tail, ok := layout.SplitName(f.Path); ok && m.isSmall(f) && format.ExtensionOf(tail) != "" {
 			s := series{path.Dir(f.Path), lead, tail}
 			bySeries[s] = append(bySeries[s], f)
 		}
-	}
-	for _, output := range changes.Outputs {
-		if strings.HasPrefix(output.Path, d.Dir+"/") {
-			add(output.File.File)
-		}
-	}
-	slices.SortStableFunc(d.Files, func(f, g File) int {
-		return cmp.Or(cmp.Compare(f.ledger.Value(), g.ledger.Value()), f.end.Compare(g.end))
-	})
-	for _, f := range d.Files {
-		add(f.File)
 	}
 	maps.DeleteFunc(bySeries, func(_ series, files []receipt.File) bool { return len(files) < 2 })
 	return bySeries

@@ -1,0 +1,16 @@
+//go:build !fullsize
+
+package tables
+
+import (
+	"time"
+
+	"sluice/bridge/tables/tablestest"
+)
+
+// The sizes of `make test`.
+const (
+	filesPerHour = 1 // on each partition
+	outage       = 4 * time.Second
+	faultsAt     = tablestest.ChangingCalls
+)
