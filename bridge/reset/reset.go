@@ -23,10 +23,11 @@ const (
 	Earliest = -2
 )
 
-// Target is where a reset goes: to the first record at or after Time if that is set, and else to Offset.
+// Target is where a reset goes: to where Connect has stopped if that is set, to the first record at or after Time if that is, and else to Offset.
 type Target struct {
-	Offset int64
-	Time   time.Time
+	Offset  int64
+	Time    time.Time
+	Connect *Connect
 }
 
 // Options describe a reset.
@@ -141,7 +142,13 @@ func (r resetter) plan(ctx context.Context, partitions []*survey.Partition, to T
 		}
 		return to.Offset
 	}
-	if !to.Time.IsZero() {
+	if to.Connect != nil {
+		found, err := r.afterConnect(ctx, partitions, to.Connect)
+		if err != nil {
+			return nil, err
+		}
+		offsetOf = func(p *survey.Partition) int64 { return found[p.Key] }
+	} else if !to.Time.IsZero() {
 		found, err := r.client.Admin.ListOffsetsAfterMilli(ctx, max(to.Time.UnixMilli(), 0), survey.TopicsOf(partitions)...)
 		for _, p := range partitions {
 			if at, ok := found.Lookup(p.Topic, p.Number); !ok || at.Err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -19,6 +20,10 @@ func resetVerb(flags *flag.FlagSet) action {
 	var opts reset.Options
 	sink := flags.String("sink", "", "the `NAME` of the sink or group, where there are several")
 	to := flags.String("to", "", "the `TARGET`: earliest, latest, an offset, a time such as 2026-03-05T14:00:00Z, or 2h for so long ago")
+	var connect reset.Connect
+	flags.StringVar(&connect.Group, "after-connect", "", "in place of --to: go on where Kafka Connect's HDFS sink stopped, whose consumer `GROUP` is connect- and its name")
+	flags.StringVar(&connect.TopicsDir, "topics-dir", "", "with --after-connect, that connector's topics.dir, a `PATH` on the sink's file system; unset, it is topics")
+	flags.StringVar(&connect.LogsDir, "logs-dir", "", "with --after-connect, the `PATH` of its logs.dir; unset, it is logs")
 	flags.StringVar(&opts.Topic, "topic", "", "move only the topic called `NAME`")
 	flags.Func("partition", "move only the partitions with these `NUMBERS`, between commas", func(list string) error {
 		for text := range strings.SplitSeq(list, ",") {
@@ -33,7 +38,7 @@ func resetVerb(flags *flag.FlagSet) action {
 	flags.BoolVar(&opts.DryRun, "dry-run", false, "say what would move, and change nothing")
 	asJSON := flags.Bool("json", false, "print the moves as JSON")
 	return withOperatorAgent(func(ctx context.Context, c console, agent *bridge.Agent) (err error) {
-		if opts.To, err = parseTarget(*to); err != nil {
+		if opts.To, err = chooseTarget(*to, connect); err != nil {
 			return err
 		}
 		moves, err := agent.ResetOffsets(ctx, *sink, opts)
@@ -45,6 +50,21 @@ func resetVerb(flags *flag.FlagSet) action {
 		}
 		return errors.Join(err, printMoves(c.stdout, moves, opts.DryRun))
 	})
+}
+
+func chooseTarget(to string, connect reset.Connect) (reset.Target, error) {
+	switch {
+	case connect == reset.Connect{}:
+		return parseTarget(to)
+	case connect.Group == "":
+		return reset.Target{}, config.UsageError("--topics-dir and --logs-dir go with --after-connect")
+	case to != "":
+		return reset.Target{}, config.UsageError("give either --to or --after-connect")
+	case strings.Contains(connect.TopicsDir+connect.LogsDir, "://"):
+		return reset.Target{}, config.UsageError("--topics-dir and --logs-dir are paths on the sink's file system, such as /topics, without its address")
+	}
+	connect.TopicsDir, connect.LogsDir = cmp.Or(connect.TopicsDir, "topics"), cmp.Or(connect.LogsDir, "logs")
+	return reset.Target{Connect: &connect}, nil
 }
 
 func parseTarget(text string) (reset.Target, error) {
