@@ -156,6 +156,7 @@ func TestGuideFromConnect(t *testing.T) {
 	if log := harness.MustRun(t, h.sink, "check"); strings.Contains(log.Stdout+log.Stderr, "one table") {
 		t.Errorf("the connector's files do not fit:\n%s%s", log.Stdout, log.Stderr)
 	}
+	says(t, h.sink, "schema --infer --as hive", 0, "BIGINT", "PARQUET")
 	says(t, h.sink, h.command+" --dry-run", 0, h.prints, "Nothing was changed")
 	says(t, h.sink, h.command, 0, h.prints)
 	says(t, h.sink, h.command, 0, "60 60 none")
