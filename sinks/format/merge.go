@@ -48,7 +48,8 @@ func (f ForRows) NewMerger(memory int64) *Merger {
 	return NewMerger(f(schema.Schema{Text: envelope, Root: root}), memory)
 }
 
-// Merge is one merged file in the making, used by one goroutine at a time. It keeps the widest schema, and nothing else of a piece's content.
+// Merge is one merged file in the making, used by one goroutine at a time.
+// It keeps the widest schema, and nothing else of a piece's content.
 type Merge struct {
 	merger    *Merger
 	extension string

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -50,18 +49,21 @@ func withoutMarker(f Format, data []byte) []byte {
 	return bytes.ReplaceAll(data, data[len(f.(*sequence).header):][:len(syncMarker{})], nil)
 }
 
+func drawOptions(t *rapid.T, name string) Options {
+	codecs := slices.DeleteFunc(slices.Clone(codecNames), func(codec string) bool { return name == "avro" && codec == "lz4" })
+	return Options{
+		Name: name, Codec: rapid.SampledFrom(codecs).Draw(t, "codec"), Memory: 64 << 20,
+		TextValues: rapid.Bool().Draw(t, "Text"), Int96: rapid.Bool().Draw(t, "INT96"),
+	}
+}
+
 func TestMergedFileIsTheOneWrittenAtOnce(t *testing.T) {
-	kinds := everyKind()
-	maps.DeleteFunc(kinds, func(_ string, o Options) bool { return o.Schema != "" })
 	anyBytes := rapid.OneOf(rapid.SliceOf(rapid.Byte()), rapid.Map(rapid.String(), func(s string) []byte { return []byte(s) }),
 		rapid.SampledFrom([][]byte{nil, {}, []byte("a\nb\n"), bytes.Repeat([]byte("long"), 1100)}))
-	for _, name := range slices.Sorted(maps.Keys(kinds)) {
+	for _, name := range []string{"text", "json", "sequence", "avro", "parquet"} {
 		t.Run(name, func(t *testing.T) {
-			plain, other := kinds[name], kinds[name]
-			other.TextValues, other.Int96 = true, true
-			formats := []Options{plain, other}
 			rapid.Check(t, func(t *rapid.T) {
-				f := mustNew(t, formats[rapid.IntRange(0, 1).Draw(t, "Text and INT96")])
+				f := mustNew(t, drawOptions(t, name))
 				var all []*kgo.Record
 				var pieces []Piece
 				for _, bodies := range rapid.SliceOfN(rapid.SliceOfN(anyBytes, 1, 5), 1, 4).Draw(t, "bodies") {
@@ -121,10 +123,10 @@ func parquetRows(t failer, data []byte) (all []string) {
 }
 
 func TestTinyPiecesBecomeAsSmallAsOneFile(t *testing.T) {
-	records := requests(864 * 5)
+	records := requests(1500)
 	for name, o := range everyKind() {
 		f := mustNew(t, o)
-		merged, atOnce := written(t, newMerge(t, storePieces(t, f, records, 5)...)), store(t, f, records, BlockSize)
+		merged, atOnce := written(t, newMerge(t, storePieces(t, f, records, 10)...)), store(t, f, records, BlockSize)
 		if len(merged) > len(atOnce)*101/100 {
 			t.Errorf("%s: merged %d bytes, at once %d", name, len(merged), len(atOnce))
 		}
@@ -141,8 +143,8 @@ func TestMergeOfManyPagesRowGroupsAndLargeRecords(t *testing.T) {
 	}
 	records = slices.Insert(records, 9000, record(strings.Repeat("large", largeBlock/4)), record(strings.Repeat("\xff", 2*largeBlock)))
 	for name, o := range everyKind() {
-		if o.Memory = 1; o.Schema != "" {
-			continue
+		if o.Memory = 1; o.Schema != "" || o.Name == "json" || o.Codec == "deflate" && (o.Name == "avro" || o.Name == "parquet") {
+			continue // merged by the same code as another
 		}
 		f := mustNew(t, o)
 		merged, atOnce := written(t, newMerge(t, storePieces(t, f, records, 8500)...)), store(t, f, records, BlockSize)

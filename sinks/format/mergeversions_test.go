@@ -132,13 +132,9 @@ func (s *shape) drawBody(t *rapid.T, version int) string {
 }
 
 func TestVersionsMergeIntoTheFileOfTheWidestSchema(t *testing.T) {
-	for name, o := range everyKind() {
-		if o.Schema == "" {
-			continue
-		}
+	for _, name := range []string{"avro", "parquet"} {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
-			root := drawShape(t, "r", 0, false)
-			o.Int96 = rapid.Bool().Draw(t, "INT96")
+			root, o := drawShape(t, "r", 0, false), drawOptions(t, name)
 			versions := rapid.SliceOfN(rapid.IntRange(0, lastVersion), 1, 4).Draw(t, "versions")
 			m, all := newMerge(t), []*kgo.Record{}
 			for _, version := range versions {
