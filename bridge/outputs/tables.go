@@ -58,10 +58,7 @@ func (s FileSink) checkTable(scope *config.Scope) {
 		scope.Warn("TABLE_KEYS", "is unset and some levels of PATH are not key=value, so their partition keys will be dir0, dir1 and so on, for good")
 	}
 
-	// The keys are tried with a column of their own, since a growing schema is not known yet.
-	columns, _ := plainSchema("text") // a constant that parses
-	files := s.Files(topic, columns)
-	files.Format = hivetable.Text
+	files := s.Files(topic, rows.LeastSchema()) // to try the keys, since a growing schema is not known yet
 	if _, err := hivetable.New("keys", files, hivetable.Hive); err != nil {
 		scope.Problem("TABLE_KEYS", err.Error())
 	} else if t.Table != "" && s.Content() != rows.GrowingColumns {

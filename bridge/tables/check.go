@@ -10,7 +10,6 @@ import (
 	"sluice/bridge/config"
 	"sluice/internal/hivetable"
 	"sluice/internal/rows"
-	"sluice/internal/schema"
 )
 
 // Check says what the settings do and, unless offline, whether the tables of some topics fit. It changes nothing.
@@ -66,7 +65,7 @@ func (s Sink) checkTable(ctx context.Context, t table) (text string, notes []str
 	files, err := s.Describe(ctx, t.topic)
 	unknown := errors.Is(err, rows.ErrNoSchema)
 	if unknown { // all but the columns can be compared
-		files.Schema, err = schema.Read(placeholderSchema)
+		files.Schema, err = rows.LeastSchema(), nil
 	}
 	if err != nil {
 		return "", nil, err
@@ -89,6 +88,3 @@ func (s Sink) checkTable(ctx context.Context, t table) (text string, notes []str
 	}
 	return "fits", notes, nil
 }
-
-// placeholderSchema has the one column that every growing schema has.
-const placeholderSchema = `{"type":"record","name":"Row","fields":[{"name":"` + rows.RescuedColumn + `","type":["null","string"],"default":null}]}`

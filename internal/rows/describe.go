@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"sluice/internal/schema"
 	"sluice/internal/schemalog"
 )
 
@@ -36,4 +37,10 @@ func (m *Mapper) WillGuessTypes(ctx context.Context) (bool, error) {
 	}
 	recorded, err := schemalog.Any(ctx, m.cfg.Root)
 	return !recorded && err == nil, err
+}
+
+// LeastSchema has the one column that every growing schema has. It stands for one that has had no record yet.
+func LeastSchema() schema.Schema {
+	least, _ := schemaOf(&schema.Type{Kind: schema.Record, Fields: []schema.Field{{Name: RescuedColumn, Type: optional(schema.String)}}}) // it is valid
+	return least
 }

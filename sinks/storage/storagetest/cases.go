@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"time"
 
 	"sluice/sinks/storage"
 )
@@ -185,4 +186,20 @@ func cancelledPut(p place) {
 		}
 	}), context.Canceled)
 	p.put("next", "the file system still works")
+}
+
+// dated passes for a file system that is no storage.Dated. The test's servers have its clock.
+func dated(p place) {
+	clock, ok := p.fs.(storage.Dated)
+	if !ok {
+		return
+	}
+	before := time.Now()
+	p.put("file", "text")
+	at, err := clock.ModTime(p.ctx, p.at("file"))
+	if p.ok(err); at.Before(before.Add(-time.Second)) || at.After(time.Now()) {
+		p.Errorf("a file from %s has the time %s", before, at)
+	}
+	_, err = clock.ModTime(p.ctx, p.at("missing"))
+	p.is(err, fs.ErrNotExist)
 }

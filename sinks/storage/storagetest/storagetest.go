@@ -28,6 +28,7 @@ func Run(t *testing.T, fsys storage.FS, root string) {
 		{"puts run side by side", concurrentPuts},
 		{"a missing path does not exist", missing},
 		{"a listing is sorted and complete", listing},
+		{"a file has the time of its writing", dated},
 		{"directories are made once", directories},
 		{"probes leave nothing", probes},
 		{"rename replaces a file or an empty directory", renames},
