@@ -46,7 +46,8 @@ type handOver struct {
 	last            [][2]string               // partition 0's last commit: each file's temporary and final path
 }
 
-func newHandOver(t *testing.T) *handOver {
+// newHandOver leaves the table out, unless there is a metastore for it.
+func newHandOver(t *testing.T, metastores ...string) *handOver {
 	h := &handOver{flow: newFlow(t, 3), logs: map[int32]connecttest.Log{}}
 	h.group = "connect-" + h.name + "-hdfs"
 	registry := registrytest.Start(t)
@@ -57,6 +58,9 @@ func newHandOver(t *testing.T) *handOver {
 	h.sink = h.cluster()
 	for _, variable := range regexp.MustCompile(`(?m)^(SLUICE_\w+)=(.*)$`).FindAllStringSubmatch(text, -1) {
 		h.sink[variable[1]] = variable[2]
+	}
+	if h.sink["SLUICE_SINK_LAKE_CATALOG"] = strings.Join(metastores, ","); len(metastores) == 0 {
+		delete(h.sink, "SLUICE_SINK_LAKE_TABLE")
 	}
 	session := regexp.MustCompile("(?s)\\$ sluice (.*?)\n(.*?)```").FindStringSubmatch(text)
 	h.command, h.prints = session[1], strings.Join(strings.Fields(session[2]), " ")
@@ -148,7 +152,8 @@ func (h *handOver) requireEachOnce() {
 
 func TestGuideFromConnect(t *testing.T) {
 	t.Parallel()
-	h := newHandOver(t)
+	metastore := harness.SharedMetastore(t)
+	h := newHandOver(t, metastore.URL)
 	h.put(h.last[0][0], []byte("what the connector had not committed"))
 	h.put(h.logOf(0), h.logs[0].Begin().Move(h.last[0][0], path.Dir(h.last[0][1])+"/"+connecttest.FileName(h.name, 0, 60, 70, ".parquet")))
 	h.rename(h.logOf(1), h.logOf(1)+".1") // as a start of the connector does
@@ -164,4 +169,11 @@ func TestGuideFromConnect(t *testing.T) {
 	h.requireEachOnce()
 	says(t, h.sink, "verify --deep", 0)
 	says(t, h.sink, h.command, 1, "stopped at offset 60, and this sink has gone on to 80")
+
+	table := "default." + strings.ReplaceAll(h.name, "-", "_")
+	harness.Must(t, h.client.MkdirAll(h.root+"/topics/"+h.name+"/year=2023/month=01/day=01/hour=00", 0o755)) // the connector's alone
+	says(t, h.sink, "tables sync", 0, table+" 3 1")
+	if partitions := metastore.Partitions(t, table); len(partitions) != 3 {
+		t.Errorf("the partitions are %v", partitions)
+	}
 }

@@ -39,7 +39,14 @@ type job struct {
 }
 
 func jobs() []job {
-	keep := func(s *scene, around func(sinktest.Call) error) error { return s.Keeper(around).Round() }
+	keep := func(s *scene, around func(sinktest.Call) error) error {
+		k := s.Keeper(around)
+		err := k.Round()
+		if warning := k.Metrics.Components()[0].Status().LastError; warning != "" && !strings.Contains(warning, sinktest.ErrInjected.Error()) {
+			s.T.Errorf("a false alarm: %s", warning)
+		}
+		return err
+	}
 	undo := func(s *scene, around func(sinktest.Call) error) error {
 		err := s.Sink(around).UndoExpiry(s.T.Context(), false, func(err error) { s.T.Error(err) }, func(tables.Expired) {})
 		if err == nil { // as the manual says to, after an undoing that was cut short
