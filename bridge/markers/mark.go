@@ -30,14 +30,23 @@ func (s *Step) updateMarker(ctx context.Context, d *Directory, complete bool) er
 		d.unmarked = true
 	case s.sink.HeldByDead(d):
 		s.hold(d)
-	case s.sink.Finish != nil && !s.sink.Finish(ctx, d.Path):
-		d.held = false
+	case !s.finish(ctx, d):
 	case s.sink.Marker == "":
 		delete(s.tracker.open, d.Path)
 	default:
 		return s.mark(ctx, d)
 	}
 	return nil
+}
+
+// finish reports whether all that comes before a complete directory's marker is done.
+func (s *Step) finish(ctx context.Context, d *Directory) bool {
+	if s.sink.Finish == nil {
+		return true
+	}
+	done, wait := s.sink.Finish(ctx, d.Path)
+	d.held, d.finishAt = false, time.Now().Add(wait)
+	return done
 }
 
 func (s *Step) hold(d *Directory) {

@@ -28,8 +28,8 @@ type Sink struct {
 	DeadIn func(ctx context.Context, group, file string) (map[string]int64, error)
 
 	// Finish, if set, does what must come before a complete directory's marker, and reports whether that is done.
-	// It is called in each round until it is, also where Marker is empty: then no file is written.
-	Finish func(ctx context.Context, dir string) bool
+	// If not, it is called again after the wait that it asks for. It is called where Marker is empty too: then no file is written.
+	Finish func(ctx context.Context, dir string) (done bool, wait time.Duration)
 
 	// Exempt, if set, names the directories that get no marker: those that have expired or,
 	// where Marker is empty, those that are finished.

@@ -134,9 +134,11 @@ func (s *Step) Run(ctx context.Context, round keeper.Round) error {
 }
 
 // findCommitted returns the unmarked directories whose records the consumer group has all committed.
-// It leaves out those that are known to be complete and still have too many dead letters.
+// It leaves out those that are known to be complete and still have too many dead letters, or wait for another try to finish them.
 func (s *Step) findCommitted(ctx context.Context, round keeper.Round, now time.Time) (committed []*Directory, err error) {
-	unmarked := slices.DeleteFunc(s.tracker.openDirectories(), func(d *Directory) bool { return !d.unmarked || d.held && s.sink.HeldByDead(d) })
+	unmarked := slices.DeleteFunc(s.tracker.openDirectories(), func(d *Directory) bool {
+		return !d.unmarked || d.held && s.sink.HeldByDead(d) || now.Before(d.finishAt) && !round.Last
+	})
 	if round.KafkaErr != nil || len(unmarked) == 0 {
 		return nil, round.KafkaErr
 	}

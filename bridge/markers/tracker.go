@@ -32,6 +32,7 @@ type Directory struct {
 	deadFiles    map[string]int64 // its dead letters, by file
 	unmarked     bool             // it was seen to have no marker
 	held         bool             // it is complete, but for its dead letters
+	finishAt     time.Time        // before which Sink.Finish is not to be tried again
 	ends         *topicEnds       // set once the sources have passed it
 	notWaitedFor []string         // the sources that were retired or silent then
 }

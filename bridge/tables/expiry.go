@@ -64,7 +64,7 @@ func (k *Keeper) settle(ctx context.Context) error {
 			k.registerBelow(ctx, timeDir)
 		}
 	}
-	maps.DeleteFunc(k.failedMerges, func(timeDir string, _ time.Time) bool { return !k.markers.IsOpen(timeDir) })
+	maps.DeleteFunc(k.failedMerges, func(timeDir string, _ bool) bool { return !k.markers.IsOpen(timeDir) })
 	for _, d := range b.index.Directories() {
 		if time.Now().Before(d.End) || k.sink.Merge && k.markers.IsOpen(d.Dir) {
 			continue

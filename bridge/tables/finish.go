@@ -12,47 +12,41 @@ import (
 // finish is markers.Sink.Finish: it registers and merges a complete directory. A metastore
 // that is away holds back the marker, and not the merge. A registration that has waited
 // for the directory to be complete follows the merge, so the table never shows it short.
-func (k *Keeper) finish(ctx context.Context, timeDir string) bool {
-	if k.backlog == nil {
-		return k.merge(ctx, timeDir)
-	}
-	if k.sink.delaysRegistration() {
-		if !k.merge(ctx, timeDir) {
-			return false
-		}
+func (k *Keeper) finish(ctx context.Context, timeDir string) (done bool, wait time.Duration) {
+	registered := k.backlog == nil || k.sink.delaysRegistration() || k.registerBelow(ctx, timeDir)
+	switch err := k.merge(ctx, timeDir); {
+	case errors.Is(err, maintenance.ErrPaused):
+		return false, 0
+	case err != nil:
+		k.round.Report(stageMerge, err)
+		return false, k.sink.TableInterval
+	case k.sink.delaysRegistration():
 		k.backlog.release(timeDir)
-		return k.registerBelow(ctx, timeDir)
+		registered = k.registerBelow(ctx, timeDir)
 	}
-	registered := k.registerBelow(ctx, timeDir)
-	return k.merge(ctx, timeDir) && registered
+	return registered, k.sink.TableInterval
 }
 
-// merge reports its error, and whether the directory's files will stay as they are.
-func (k *Keeper) merge(ctx context.Context, timeDir string) bool {
+// merge returns nil once the directory's files will stay as they are.
+func (k *Keeper) merge(ctx context.Context, timeDir string) error {
 	if !k.sink.Merge { // it may have been on, or `sluice merge` may be at work
-		err := k.maintainer.PublishCommitted(ctx)
-		if err != nil {
-			k.round.Report(stageMerge, unpublished(k.sink, err))
-		}
-		return err == nil
+		return k.sink.publishCommitted(ctx, k.maintainer)
 	}
 	if k.mayMerge == nil {
 		k.mayMerge = k.budget()
-	}
-	if !k.round.Last && (!k.mayMerge() || time.Since(k.failedMerges[timeDir]) < k.sink.TableInterval) {
-		return false
+	} else if !k.mayMerge() {
+		return maintenance.ErrPaused
 	}
 	period, _ := k.backlog.periodOf(timeDir)
 	done, err := k.maintainer.MergeOnce(ctx, k.backlog.index.Directory(period), k.mayMerge)
 	k.logMerged(timeDir, done)
-	if err == nil {
-		k.backlog.changes, err = k.maintainer.Changes(ctx) // which the claim has at hand, so this cannot fail
+	if delete(k.failedMerges, timeDir); err == nil {
+		k.backlog.changes, err = k.maintainer.Changes(ctx) // which the claim has at hand
+	} else if !errors.Is(err, maintenance.ErrPaused) {
+		k.failedMerges[timeDir] = true
+		err = fmt.Errorf("%s is not merged, and gets no marker until it is: %w", k.sink.Root.URL(timeDir), err)
 	}
-	if delete(k.failedMerges, timeDir); err != nil && !errors.Is(err, maintenance.ErrPaused) {
-		k.failedMerges[timeDir] = time.Now()
-		k.round.Report(stageMerge, fmt.Errorf("%s is not merged, and gets no marker until it is: %w", k.sink.Root.URL(timeDir), err))
-	}
-	return err == nil
+	return err
 }
 
 func (k *Keeper) logMerged(timeDir string, done maintenance.Merged) {

@@ -2,6 +2,7 @@ package tables
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,7 +13,6 @@ import (
 	"sluice/internal/maintenance"
 	"sluice/sinks/ledger"
 	"sluice/sinks/receipt"
-	"sluice/sinks/rootdir"
 )
 
 // The stages that errors are counted by.
@@ -40,8 +40,8 @@ type Keeper struct {
 	isDue        bool      // TABLE_INTERVAL has passed before this round
 	dueAt        time.Time // when it last had
 	mayMerge     func() bool
-	failedMerges map[string]time.Time // by time directory
-	unsaved      bool                 // the progress has moved since it was written
+	failedMerges map[string]bool // by time directory
+	unsaved      bool            // the progress has moved since it was written
 }
 
 // NewSteps returns the steps of a sink's keeper: registering; merging and marking; expiring. It does not use the network.
@@ -79,8 +79,8 @@ func (k registerStep) Describe() (stage, heldUp string) {
 }
 
 func (k registerStep) Start(ctx context.Context, _ *keeper.Feed) (err error) {
-	k.maintainer = k.sink.newMaintainer(func(err error) { k.metrics.Announce(stageMerge, err) })
-	k.dueAt, k.expiry, k.failedMerges = time.Time{}, expiry{}, map[string]time.Time{}
+	k.maintainer = k.sink.newMaintainer(announcer(k.metrics))
+	k.dueAt, k.expiry, k.failedMerges = time.Time{}, expiry{}, map[string]bool{}
 	if !k.sink.Any() {
 		return nil
 	}
@@ -117,8 +117,8 @@ func (k registerStep) Run(ctx context.Context, round keeper.Round) error {
 		return nil
 	}
 	k.dueAt = time.Now()
-	if err := k.maintainer.PublishCommitted(ctx); err != nil {
-		round.Report(stageMerge, unpublished(k.sink, err))
+	if err := k.sink.publishCommitted(ctx, k.maintainer); err != nil {
+		round.Report(stageMerge, err)
 	}
 	if k.sink.Table != "" {
 		k.registerAll(ctx)
@@ -137,18 +137,13 @@ func (k registerStep) Stop() {
 	k.meters.reset()
 }
 
-func unpublished(s Sink, err error) error {
-	return fmt.Errorf("finishing the last merge or expiry in %s: %w", s.Root, err)
-}
-
-// FinishCommitted publishes a merge or an expiry that was committed and cut short. It is for a sink
-// that has no keeper: its settings may have changed since, or a verb may have been killed.
-func (s Sink) FinishCommitted(ctx context.Context, m *metrics.Component) {
-	// The workers report a destination that is away.
-	if exists, _ := s.Root.Exists(ctx, rootdir.KeeperFolder(s.GroupID)); !exists {
-		return
-	}
-	if err := s.newMaintainer(func(err error) { m.Announce(stageMerge, err) }).PublishCommitted(ctx); err != nil && ctx.Err() == nil {
-		m.Report(stageMerge, unpublished(s, err))
+// announcer counts and logs a maintainer's warnings.
+func announcer(m *metrics.Component) func(error) {
+	return func(err error) {
+		if errors.Is(err, maintenance.ErrWrongClock) {
+			m.Announce(stageExpire, err)
+		} else {
+			m.Announce(stageMerge, err)
+		}
 	}
 }

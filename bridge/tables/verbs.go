@@ -36,8 +36,8 @@ func (s Sink) MergeNow(ctx context.Context, opts MergeOptions, warn func(error),
 	}
 	m := s.newMaintainer(warn)
 	if !opts.DryRun {
-		if err := m.PublishCommitted(ctx); err != nil {
-			return unpublished(s, err)
+		if err := s.publishCommitted(ctx, m); err != nil {
+			return err
 		}
 	}
 	index, err := m.ReadIndex(ctx)
@@ -79,8 +79,8 @@ type Expired struct {
 func (s Sink) ExpireNow(ctx context.Context, dryRun bool, warn func(error), done func(Expired)) error {
 	m := s.newMaintainer(warn)
 	if !dryRun {
-		if err := m.PublishCommitted(ctx); err != nil {
-			return unpublished(s, err)
+		if err := s.publishCommitted(ctx, m); err != nil {
+			return err
 		}
 	}
 	index, err := m.ReadIndex(ctx)

@@ -56,33 +56,6 @@ type Pass struct {
 	Paused bool // some that are past Keep are left for the next pass
 }
 
-// clocks are this process's time and the file system's.
-type clocks struct{ own, stored time.Time }
-
-// earlier is the time that decides what goes, so that one wrong clock deletes nothing.
-func (c clocks) earlier() time.Time {
-	return slices.MinFunc([]time.Time{c.own, c.stored}, time.Time.Compare)
-}
-
-func (m *Maintainer) readClocks(ctx context.Context, dryRun bool) (c clocks, err error) {
-	const tolerated = time.Hour
-	if dryRun {
-		return clocks{m.cfg.Now(), m.cfg.Now()}, nil
-	}
-	c.stored, err = m.cfg.Root.Now(ctx, m.cfg.Group)
-	if c.own = m.cfg.Now(); err == nil && c.own.Sub(c.stored).Abs() > tolerated {
-		m.cfg.Warn(fmt.Errorf("this host's clock says %s, and that of %s says %s; data expires by the earlier one, so set the wrong one right",
-			c.own.UTC().Format(time.RFC3339), m.cfg.Root, c.stored.UTC().Format(time.RFC3339)))
-	}
-	return c, err
-}
-
-// Cutoff returns the latest end of a directory that is past Keep now.
-func (m *Maintainer) Cutoff(ctx context.Context) (time.Time, error) {
-	now, err := m.readClocks(ctx, false)
-	return now.earlier().Add(-m.cfg.Keep), err
-}
-
 // Expire moves the files and the dead letters that are past Keep into the trash, and deletes what has lain
 // there for a day. The index must have all the files that are in no directory's list. A directory that fails stops no other.
 func (m *Maintainer) Expire(ctx context.Context, index *Index, opts ExpireOptions) (pass Pass, err error) {
