@@ -24,6 +24,7 @@ func GrowAvroSchema(have, want string) (string, error) {
 	if !growAvro(roots[0], roots[1]) {
 		return have, nil
 	}
+	defineOnce(roots[0])
 	grown, err := roots[0].Schema()
 	if err != nil {
 		return "", err
@@ -69,6 +70,46 @@ func growAvroField(have *avro.SchemaField, want avro.SchemaField) bool {
 	}
 	have.Type = avro.SchemaNode{Type: "union", Branches: branches}
 	return true
+}
+
+// defineOnce gives each named type one definition, with all that any of its copies has.
+func defineOnce(root *avro.SchemaNode) {
+	merged, defined := map[string]*avro.SchemaNode{}, map[string]bool{}
+	eachNamedType(root, func(name string, n *avro.SchemaNode) {
+		if first := merged[name]; first != nil {
+			growAvro(first, n)
+		} else {
+			merged[name] = new(*n)
+		}
+	})
+	eachNamedType(root, func(name string, n *avro.SchemaNode) {
+		if *n = *merged[name]; defined[name] {
+			*n = avro.SchemaNode{Type: name}
+		}
+		defined[name] = true
+	})
+}
+
+// eachNamedType visits a type before those in it.
+func eachNamedType(n *avro.SchemaNode, visit func(fullName string, n *avro.SchemaNode)) {
+	if n.Type == "record" || n.Type == "enum" {
+		name := n.Name
+		if n.Namespace != "" && !strings.Contains(name, ".") {
+			name = n.Namespace + "." + name
+		}
+		visit(name, n)
+	}
+	for i := range n.Fields {
+		eachNamedType(&n.Fields[i].Type, visit)
+	}
+	for i := range n.Branches {
+		eachNamedType(&n.Branches[i], visit)
+	}
+	for _, element := range []*avro.SchemaNode{n.Items, n.Values} {
+		if element != nil {
+			eachNamedType(element, visit)
+		}
+	}
 }
 
 // withoutNull returns the other branch of a union with null, or else the type itself.

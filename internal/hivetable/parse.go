@@ -46,7 +46,7 @@ func hasParts(name string) bool { return name == "array" || name == "map" || nam
 // unknownType keeps a bare array, map or struct from passing for a whole one.
 func unknownType(text string) Type {
 	if hasParts(strings.ToLower(text)) {
-		text += "<>"
+		text = strings.ToLower(text) + "<>"
 	}
 	return Type{Name: text}
 }

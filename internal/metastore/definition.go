@@ -40,6 +40,7 @@ var storages = map[hivetable.Format]storage{
 type target struct {
 	*hivetable.Table
 	database, name string
+	hiveColumns    []hivetable.Column // in lower case at every depth, as all of Hive's readers take them
 	sparkColumns   []hivetable.Column // of JSON files, Spark can show more than Hive
 }
 
@@ -49,9 +50,12 @@ func newTarget(want *hivetable.Table) (*target, error) {
 	} else if want.Location == "" {
 		return nil, errors.New("the table " + want.Name + " has no location")
 	} else if _, known := storages[want.Format]; !known {
-		return nil, errors.New("Hive has no table for the format " + string(want.Format)) //nolint:staticcheck // a proper name
+		return nil, errors.New("there is no table for the format " + string(want.Format))
 	}
 	t := &target{Table: want, sparkColumns: want.Columns}
+	for _, c := range want.Columns {
+		t.hiveColumns = append(t.hiveColumns, hivetable.Column{Name: c.Name, Type: hivetable.ParseType(strings.ToLower(c.Type.String()))})
+	}
 	var hasDatabase bool
 	if t.database, t.name, hasDatabase = strings.Cut(strings.ToLower(want.Name), "."); !hasDatabase {
 		t.database, t.name = "default", t.database
@@ -90,7 +94,7 @@ func (t *target) definition(owner string) *hms.Table {
 	// It takes both words to make a table external. The sizes that the metastore would record are stale with the next file.
 	table.TableType, table.Parameters = "EXTERNAL_TABLE", map[string]string{"EXTERNAL": "TRUE", doNotUpdateStats: "true"}
 	table.Sd = &hms.StorageDescriptor{
-		Cols: withColumns(nil, t.Columns), Location: t.Location, InputFormat: classes.input, OutputFormat: classes.output, NumBuckets: -1,
+		Cols: withColumns(nil, t.hiveColumns), Location: t.Location, InputFormat: classes.input, OutputFormat: classes.output, NumBuckets: -1,
 		SerdeInfo: &hms.SerDeInfo{SerializationLib: classes.serDes[0], Parameters: map[string]string{"serialization.format": "1"}},
 	}
 	for _, key := range t.PartitionKeys {

@@ -105,8 +105,8 @@ func (d *dialer) explain(first *firstByte, err error) error {
 		return fmt.Errorf("it hung up on the Kerberos login; unless it has hive.metastore.sasl.enabled=true, unset %s; if it has TLS, set %s=true",
 			d.variable("CATALOG_PRINCIPAL"), d.variable("CATALOG_TLS"))
 	case !first.seen && isHangUp(err):
-		return fmt.Errorf("it hung up without an answer; check that it is a metastore with Thrift's binary protocol and no framing; if it has TLS, set %s=true",
-			d.variable("CATALOG_TLS"))
+		return fmt.Errorf("it hung up without an answer; if it wants Kerberos, set %s; if it wants TLS, set %s=true; "+
+			"or else check that it is a metastore with Thrift's binary protocol and no framing", d.variable("CATALOG_PRINCIPAL"), d.variable("CATALOG_TLS"))
 	case !first.seen, d.login == nil && first.value == thriftVersion, d.login != nil && isSASL:
 		return err
 	case first.value == tlsAlert:

@@ -63,7 +63,11 @@ func (t *target) kindDifferences(table *hms.Table) []string {
 const isTransactional = "it is transactional, so only Hive may add files to it"
 
 func (t *target) layoutDifferences(table *hms.Table) (differences []string) {
-	if at := locationOf(table); !sameLocation(at, t.Location) {
+	at := locationOf(table)
+	if sameLocation(at, t.Location) && t.isReadBy(table.Sd) { // Hive must look there too
+		at = table.Sd.Location
+	}
+	if !sameLocation(at, t.Location) {
 		differences = append(differences, fmt.Sprintf("its location is %s, and the files are in %s", at, t.Location))
 	}
 	if provider := providerOf(table); provider != "" && (provider != string(t.Format) || t.isWholeLines()) {
@@ -91,7 +95,7 @@ func (t *target) isReadBy(sd *hms.StorageDescriptor) bool {
 
 // locationOf returns where a table's files are. A table that only Spark reads has a placeholder in Hive's definition.
 func locationOf(table *hms.Table) string {
-	if path := table.Sd.SerdeInfo.Parameters[sparkPath]; path != "" && providerOf(table) != "" {
+	if path := table.Sd.SerdeInfo.Parameters[sparkPath]; path != "" && providerOf(table) != "" && !sameLocation(path, table.Sd.Location) {
 		return path
 	}
 	return table.Sd.Location
@@ -101,7 +105,7 @@ func locationOf(table *hms.Table) string {
 func (f *fitting) grow(t *target) (conflicts []string) {
 	if t.isReadBy(f.table.Sd) { // or else its columns are placeholders too
 		_, growth := hivetable.Grow(columnsOf(f.columns), t.Columns)
-		f.columns, f.missing, conflicts = withColumns(f.columns, t.Columns), growth.Added, growth.Conflicts
+		f.columns, f.missing, conflicts = withColumns(f.columns, t.hiveColumns), growth.Added, growth.Conflicts
 	}
 	if len(conflicts) == 0 {
 		conflicts = f.growForSpark(t)
