@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 )
 
 //go:embed metastore
@@ -35,6 +36,8 @@ type MetastoreOptions struct {
 	CertFile, KeyFile string
 	// Keytab turns Kerberos on. It holds hive/localhost. JVM must be the KDC's.
 	Keytab string
+	// CLOBs keeps tables' properties in a CLOB column, as Hive's own scripts for Derby and Oracle do. The default is a VARCHAR.
+	CLOBs bool
 	// Properties add to or replace those of hive-site.xml and core-site.xml, such as hadoop.rpc.protection.
 	Properties map[string]string
 	JVM        JVM
@@ -120,7 +123,8 @@ func (m *Metastore) start(options MetastoreOptions, classpath Classpath) (err er
 		return err
 	}
 	args := []string{"--add-opens=java.base/java.net=ALL-UNNAMED", "-Djava.net.preferIPv4Stack=true", "-Dfile.encoding=UTF-8",
-		"-Djava.io.tmpdir=" + m.Dir, "-Dderby.system.durability=test", "-Dderby.locks.deadlockTimeout=1", "RunMetastore", "serve", port}
+		"-Djava.io.tmpdir=" + m.Dir, "-Dderby.system.durability=test", "-Dderby.locks.deadlockTimeout=1",
+		"-Dclobs=" + strconv.FormatBool(options.CLOBs), "RunMetastore", "serve", port}
 	if options.CertFile != "" {
 		args = append(args, options.CertFile, options.KeyFile, filepath.Join(m.Dir, "keys.jks"), keyStorePassword)
 	}

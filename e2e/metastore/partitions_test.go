@@ -1,9 +1,11 @@
 package metastore_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -134,8 +136,11 @@ func hours(count int) (dirs []string) {
 	return dirs
 }
 
+// manyPartitions has more than one batch of them, or as many as PARTITIONS says.
 func manyPartitions(s *scene) {
-	dirs, start := hours(240), time.Now()
+	count, err := strconv.Atoi(cmp.Or(os.Getenv("PARTITIONS"), "240"))
+	harness.Must(s, err)
+	dirs, start := hours(count), time.Now()
 	took := func(what string) {
 		s.Logf("%s: %s", what, time.Since(start).Round(time.Millisecond))
 		start = time.Now()
@@ -144,7 +149,7 @@ func manyPartitions(s *scene) {
 	if added := s.add(dirs...); added != len(dirs) {
 		s.Errorf("added %d of %d", added, len(dirs))
 	}
-	took("adding 240")
+	took("adding them")
 	s.ensure(second)
 	took("a new column")
 	s.ensure(second)

@@ -141,6 +141,9 @@ func speaksKerberos(t *testing.T, version string) {
 			wrongLogins(t, kdc, metastore.Options{Addresses: byName(m.Addr), Login: login})
 		})
 	}
+	if version == local.Hive2 { // with Kerberos, it ignores its settings for TLS
+		return
+	}
 	t.Run("in TLS", func(t *testing.T) {
 		config := withTLS(t, &options)
 		m := harness.StartMetastore(t, options)

@@ -41,6 +41,9 @@ func runSuite(t *testing.T, version string) {
 			t.Run(test.name, func(t *testing.T) { test.run(m.scene(t)) })
 		}
 	})
+	t.Run("properties in a CLOB", func(t *testing.T) { // which the database cannot compare, as a conditional change needs
+		columnsGrow(server{harness.StartMetastore(t, local.MetastoreOptions{Version: version, CLOBs: true}), version}.scene(t))
+	})
 	t.Run("TLS", func(t *testing.T) { speaksTLS(t, version) })
 	t.Run("Kerberos", func(t *testing.T) { speaksKerberos(t, version) })
 }

@@ -91,7 +91,7 @@ func structsGrow(s *scene) {
 	requireError(s, err, "disallow.incompatible.col.type.changes=false")
 	s.requireColumns("id bigint", "user struct<name:string>", "tags array<string>", "late double")
 
-	s.server.Metastore = harness.StartMetastore(s, local.MetastoreOptions{Version: s.version,
+	s.Metastore = harness.StartMetastore(s, local.MetastoreOptions{Version: s.version,
 		Properties: map[string]string{"hive.metastore.disallow.incompatible.col.type.changes": "false"}})
 	s.catalog, s.name = s.another(), "cured"
 	s.ensure(second)

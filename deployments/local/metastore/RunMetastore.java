@@ -5,6 +5,8 @@ import java.nio.file.*;
 import java.security.*;
 import java.security.cert.CertificateFactory;
 import java.security.spec.PKCS8EncodedKeySpec;
+import java.sql.DriverManager;
+import java.sql.SQLException;
 import java.util.*;
 import java.util.regex.Pattern;
 import javax.jdo.JDOHelper;
@@ -21,6 +23,12 @@ public class RunMetastore {
     }
     if (args.length > 2) {
       writeKeyStore(args[2], args[3], args[4], args[5].toCharArray());
+    }
+    if (Boolean.getBoolean("clobs") && new File("clobs").createNewFile()) {
+      try (var connection = DriverManager.getConnection("jdbc:derby:db", "APP", "mine")) {
+        connection.createStatement().execute("ALTER TABLE TABLE_PARAMS DROP COLUMN PARAM_VALUE");
+        connection.createStatement().execute("ALTER TABLE TABLE_PARAMS ADD COLUMN PARAM_VALUE CLOB");
+      }
     }
     listenOnLoopbackOnly();
     HiveMetaStore.main(new String[] {"-p", args[1]});
@@ -43,12 +51,12 @@ public class RunMetastore {
         "datanucleus.rdbms.useLegacyNativeValueStrategy", "true",
         "datanucleus.schema.autoCreateAll", "true"));
     ((SchemaAwareStoreManager) factory.getNucleusContext().getStoreManager()).createSchemaForClasses(classes, new Properties());
-    try (var connection = java.sql.DriverManager.getConnection(url, "APP", "mine")) {
+    try (var connection = DriverManager.getConnection(url, "APP", "mine")) {
       connection.createStatement().execute("CREATE TABLE SEQUENCE_TABLE (SEQUENCE_NAME VARCHAR(256) NOT NULL PRIMARY KEY, NEXT_VAL BIGINT NOT NULL)");
     }
     try {
-      java.sql.DriverManager.getConnection(url + ";shutdown=true");
-    } catch (java.sql.SQLException e) {
+      DriverManager.getConnection(url + ";shutdown=true");
+    } catch (SQLException e) {
       if (!"08006".equals(e.getSQLState())) { // which is how Derby says that it has shut down
         throw e;
       }
