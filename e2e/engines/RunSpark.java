@@ -3,7 +3,10 @@ import java.io.File;
 import java.util.*;
 import org.apache.spark.sql.*;
 
-/** Runs scripts of SQL in one local Spark, and gives the rows of each one's last statement as JSON. */
+/**
+ * Runs scripts of SQL in one local Spark, and gives the rows of each one's last statement as JSON.
+ * It has a metastore of its own, unless the property spark.hadoop.hive.metastore.uris names one.
+ */
 public class RunSpark {
   public static void main(String[] args) throws Exception {
     ObjectMapper json = new ObjectMapper();
@@ -18,7 +21,7 @@ public class RunSpark {
       try {
         SparkSession session = spark.newSession();
         String database = "script" + results.size();
-        session.sql("CREATE DATABASE " + database);
+        session.sql("CREATE DATABASE IF NOT EXISTS " + database);
         session.sql("USE " + database);
         Dataset<Row> last = null;
         for (String statement : script) {

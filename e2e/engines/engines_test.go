@@ -45,6 +45,7 @@ type row = map[string]any
 // query is the reading of a whole table.
 type query struct {
 	name, definition string
+	statements       []string // if any, Spark runs only these, and the last gives the rows
 	dir              string   // if not empty, in place of the definition's location
 	before           []string // Spark's statements between the definition and the reading
 	totals           []string // if any, the one row has row_count, the distinct_count of the first of these columns, and each one's sum
@@ -86,10 +87,14 @@ func TestTablesInHiveAndSpark(t *testing.T) {
 // queries are what each engine is to read.
 type queries map[engine][]query
 
-func (all queries) check(t *testing.T) {
+// check runs each engine that has queries. The flags are for its JVM.
+func (all queries) check(t *testing.T, flags ...string) {
 	for _, e := range everyEngine {
+		if len(all[e]) == 0 {
+			continue
+		}
 		t.Run(string(e), func(t *testing.T) {
-			for i, result := range e.run(t, all[e]) {
+			for i, result := range e.run(t, all[e], flags...) {
 				t.Run(all[e][i].name, func(t *testing.T) { all[e][i].judge(t, result) })
 			}
 		})
@@ -144,6 +149,9 @@ type result struct {
 }
 
 func (q query) script(e engine) []string {
+	if len(q.statements) > 0 {
+		return q.statements
+	}
 	script := []string{q.definition}
 	if q.dir != "" {
 		script[0] = location.ReplaceAllLiteralString(q.definition, "LOCATION '"+q.dir+"'")
@@ -164,7 +172,7 @@ func (q query) script(e engine) []string {
 	return append(script, "SELECT "+selected+" FROM "+name)
 }
 
-func (e engine) run(t *testing.T, queries []query) (results []result) {
+func (e engine) run(t *testing.T, queries []query, flags ...string) (results []result) {
 	var scripts [][]string
 	for _, q := range queries {
 		scripts = append(scripts, q.script(e))
@@ -178,7 +186,7 @@ func (e engine) run(t *testing.T, queries []query) (results []result) {
 	classpath, err := jars.Compile(class, source)
 	harness.Must(t, err)
 
-	args := []string{"-Xmx1500m", "-Duser.timezone=UTC", "-Dfile.encoding=UTF-8"}
+	args := append([]string{"-Xmx1500m", "-Duser.timezone=UTC", "-Dfile.encoding=UTF-8"}, flags...)
 	for _, opened := range []string{"sun.nio.ch", "java.nio", "java.net", "java.lang", "java.lang.invoke", "java.util", "sun.util.calendar"} {
 		args = append(args, "--add-opens=java.base/"+opened+"=ALL-UNNAMED")
 	}
