@@ -59,7 +59,7 @@ fuzz: ## Run every fuzzer for FUZZTIME (10s)
 		go test -run '^$$' -fuzz "^$${func#func }$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x "$${file%/*}"; \
 	done
 
-stack: ## Start real Kafka on port 9092 and HDFS on 8020, and print the variables to use
+stack: ## Start real Kafka on port 9092, HDFS on 8020 and a Hive metastore on 9083, and print the variables to use
 	@go run ./deployments/local/stack up
 
 stack-down: ## Stop them and delete their data

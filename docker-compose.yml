@@ -5,6 +5,7 @@
 #   docker compose up -d --scale sink=3
 #   docker compose exec namenode hdfs dfs -ls -R /logs
 #   docker compose --profile monitoring up -d --scale sink=3
+#   docker compose --profile metastore up -d
 name: sluice
 
 x-sluice: &sluice
@@ -154,6 +155,24 @@ services:
       kafka: {condition: service_healthy}
       datanode: {condition: service_healthy}
 
+  # A Hive metastore on Derby, for a sink's TABLE, with CATALOG=thrift://metastore:9083.
+  metastore:
+    image: apache/hive:4.0.0 # 4.0.1 lacks a call that Spark 3.5 makes, and 3.1.3 fails to start again on its own data
+    profiles: [metastore]
+    hostname: metastore
+    restart: unless-stopped
+    environment:
+      SERVICE_NAME: metastore
+      # The entry point gives these to the tool that makes or upgrades the database, and to the server.
+      SERVICE_OPTS: -Djavax.jdo.option.ConnectionURL=jdbc:derby:/opt/hive/data/warehouse/_derby;create=true
+    ports: ["127.0.0.1:9083:9083"]
+    volumes: ["metastore:/opt/hive/data/warehouse"] # the image has this folder, and its user owns it
+    depends_on:
+      namenode: {condition: service_healthy}
+    healthcheck:
+      <<: *patience
+      test: [CMD, bash, -c, "exec 3<>/dev/tcp/127.0.0.1/9083"]
+
   prometheus:
     image: prom/prometheus:v3.5.0
     profiles: [monitoring]
@@ -194,5 +213,6 @@ volumes:
   namenode:
   datanode:
   logs:
+  metastore:
   prometheus:
   grafana:

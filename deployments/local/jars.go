@@ -1,6 +1,6 @@
-// Package local runs real Apache Kafka and Apache Hadoop HDFS as plain Java
-// processes on loopback, without Docker. It serves the end-to-end tests and
-// `make stack`.
+// Package local runs real Apache Kafka, Apache Hadoop HDFS and Hive's metastore
+// as plain Java processes on loopback, without Docker. It serves the end-to-end
+// tests and `make stack`.
 package local
 
 import (

@@ -20,7 +20,7 @@ import (
 
 func loadCompose(t *testing.T) types.Services {
 	t.Helper()
-	options, err := cli.NewProjectOptions([]string{shipped(t, "docker-compose.yml")}, cli.WithProfiles([]string{"monitoring"}))
+	options, err := cli.NewProjectOptions([]string{shipped(t, "docker-compose.yml")}, cli.WithProfiles([]string{"monitoring", "metastore"}))
 	harness.Must(t, err)
 	project, err := options.LoadProject(t.Context())
 	harness.Must(t, err)
@@ -40,6 +40,7 @@ func TestDockerComposeAcceptsTheFile(t *testing.T) {
 	t.Parallel()
 	for profile, want := range map[string]string{
 		"":           "agent datanode kafka namenode sink writer",
+		"metastore":  "agent datanode kafka metastore namenode sink writer",
 		"monitoring": "agent datanode grafana kafka namenode prometheus sink writer",
 	} {
 		services := strings.Fields(run(t, shipped(t, "."), "docker-compose", "--profile="+profile, "config", "--services"))
@@ -74,6 +75,18 @@ func TestComposeServicesArePinnedCheckedAndOnLoopback(t *testing.T) {
 				t.Errorf("%s does not wait for %s to be healthy", name, other)
 			}
 		}
+	}
+}
+
+func TestTheComposeMetastoreKeepsItsDatabaseOnItsVolume(t *testing.T) {
+	t.Parallel()
+	service := loadCompose(t)["metastore"]
+	env := environment(service, strings.NewReplacer())
+	if env["SERVICE_NAME"] != "metastore" || service.Ports[0].Target != 9083 || !strings.Contains(service.HealthCheck.Test[3], "/9083") {
+		t.Errorf("it runs %s, on %v, checked by %v", env["SERVICE_NAME"], service.Ports, service.HealthCheck.Test)
+	}
+	if volume := service.Volumes[0]; volume.Type != types.VolumeTypeVolume || !strings.Contains(env["SERVICE_OPTS"], "=jdbc:derby:"+volume.Target+"/") {
+		t.Errorf("its volume is at %s, and it has %s", volume.Target, env["SERVICE_OPTS"])
 	}
 }
 

@@ -1,5 +1,5 @@
-// Command stack keeps real Kafka and HDFS running on their usual ports, for
-// trying sluice by hand. `make stack` and `make stack-down` call it.
+// Command stack keeps real Kafka, HDFS and a Hive metastore running on their usual ports,
+// for trying sluice by hand. `make stack` and `make stack-down` call it.
 package main
 
 import (
@@ -63,7 +63,7 @@ func up(*os.File) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintln(os.Stderr, "Starting Kafka and HDFS. The first run downloads them.")
+	fmt.Fprintln(os.Stderr, "Starting Kafka, HDFS and a Hive metastore. The first run downloads them.")
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -91,19 +91,25 @@ func serve(pidFile *os.File) error {
 	}
 	defer kafka.Close()
 	defer hdfs.Close()
+	metastore, err := local.StartMetastore(local.MetastoreOptions{Port: 9083, HDFS: hdfs})
+	if err != nil {
+		return err
+	}
+	defer metastore.Close()
 	jars, err := local.HadoopJars()
 	if err != nil {
 		return err
 	}
-	fmt.Printf(`# Kafka and HDFS are up. "make stack-down" stops them and deletes their data.
-# Their logs are in %s and %s.
+	fmt.Printf(`# Kafka, HDFS and a Hive metastore are up. "make stack-down" stops them and deletes their data.
+# Their logs are in %s, %s and %s.
 export SLUICE_KAFKA_BROKERS=%s
 export SLUICE_SINK_LAKE_TYPE=hdfs
 export SLUICE_SINK_LAKE_TOPICS=logs
 export SLUICE_SINK_LAKE_PATH=%s/logs/%%Y/%%m/%%d/%%H
+# For a table, set SLUICE_SINK_LAKE_TABLE=logs and SLUICE_SINK_LAKE_CATALOG=%s
 # Hadoop's own shell, as in: dfs -ls -R /logs
 dfs() { java -cp '%s' org.apache.hadoop.fs.FsShell "$@"; }
-`, kafka.Dir, hdfs.Dir, kafka.Seeds(), hdfs.URL, jars.With(hdfs.ConfDir))
+`, kafka.Dir, hdfs.Dir, metastore.Dir, kafka.Seeds(), hdfs.URL, metastore.URL, jars.With(hdfs.ConfDir))
 	os.Stdout.Close()
 	<-stopped.Done()
 	return nil
@@ -111,7 +117,7 @@ dfs() { java -cp '%s' org.apache.hadoop.fs.FsShell "$@"; }
 
 func down(pidFile *os.File) error {
 	if tryLock(pidFile) {
-		fmt.Println("Kafka and HDFS are not running.")
+		fmt.Println("The servers are not running.")
 		return nil
 	}
 	var pid int
@@ -124,6 +130,6 @@ func down(pidFile *os.File) error {
 	if err := syscall.Flock(int(pidFile.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
-	fmt.Println("Kafka and HDFS are stopped.")
+	fmt.Println("Kafka, HDFS and the metastore are stopped.")
 	return nil
 }
