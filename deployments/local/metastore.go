@@ -36,7 +36,7 @@ type MetastoreOptions struct {
 	CertFile, KeyFile string
 	// Keytab turns Kerberos on. It holds hive/localhost. JVM must be the KDC's.
 	Keytab string
-	// CLOBs keeps tables' properties in a CLOB column, as Hive's own scripts for Derby and Oracle do. The default is a VARCHAR.
+	// CLOBs keeps tables' properties in a CLOB column, which Derby cannot compare. The default is a VARCHAR.
 	CLOBs bool
 	// Properties add to or replace those of hive-site.xml and core-site.xml, such as hadoop.rpc.protection.
 	Properties map[string]string
