@@ -41,7 +41,8 @@ type registration struct {
 
 	schema    string // that the table was last checked for
 	checkedAt time.Time
-	failedAt  time.Time
+	failedAt  time.Time // of the last try, if that failed as a whole
+	refusedAt time.Time // since when the catalog has refused some columns, which holds up no directory
 }
 
 // stretch is receipts of a ledger that name files in the same data directories.

@@ -51,8 +51,8 @@ func (m meters) measure(tables map[table]*registration, failedMerges int) {
 
 // behindSince is zero for a table that is not known to lack anything. New files mostly have no new columns, so they count only after a failure.
 func (r *registration) behindSince() (since time.Time) {
-	if !r.failedAt.IsZero() {
-		since = r.newFilesAt
+	if since = r.refusedAt; !r.failedAt.IsZero() {
+		since = earliest(since, r.newFilesAt)
 	}
 	for _, due := range r.pending {
 		since = earliest(since, due)

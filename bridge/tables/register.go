@@ -1,6 +1,7 @@
 package tables
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,19 +62,26 @@ func (k *Keeper) registerAll(ctx context.Context) {
 
 // register reports its error, and whether the table is up to date.
 func (k *Keeper) register(ctx context.Context, t table, r *registration) bool {
+	wasBehind := !r.failedAt.IsZero() || !r.refusedAt.IsZero()
 	err := k.updateTable(ctx, t, r)
-	if err != nil {
+	if r.failedAt = (time.Time{}); err != nil && !isPartial(err) {
 		r.failedAt = time.Now()
+	}
+	if err != nil {
 		k.round.Report(stageRegister, fmt.Errorf("table %s is behind, and is caught up once this is mended: %w", t.name, err))
-	} else if !r.failedAt.IsZero() {
-		r.failedAt = time.Time{}
+	} else if wasBehind {
 		k.metrics.Log.Info().Str("table", t.name).Msg("the table is up to date again")
 	}
 	return err == nil
 }
 
+// isPartial reports whether the catalog has refused only some columns or some directories, and has done the rest.
+func isPartial(err error) bool {
+	return errors.As(err, new(*metastore.GrowthError)) || errors.As(err, new(*metastore.PartitionError))
+}
+
 func (k *Keeper) updateTable(ctx context.Context, t table, r *registration) error {
-	recheck := time.Since(r.checkedAt) >= recheckInterval
+	recheck := time.Since(r.checkedAt) >= recheckInterval || !r.failedAt.IsZero() || !r.refusedAt.IsZero()
 	if !recheck && len(r.pending) == 0 && r.newFilesAt.IsZero() {
 		return nil
 	}
@@ -85,19 +93,24 @@ func (k *Keeper) updateTable(ctx context.Context, t table, r *registration) erro
 	} else if err != nil {
 		return err
 	}
-	if recheck || r.schema != want.Schema.Text || !r.failedAt.IsZero() {
-		if r.schema == want.Schema.Text {
-			r.newFilesAt = time.Time{}
-		}
+	if r.schema == want.Schema.Text {
+		r.newFilesAt = time.Time{}
+	}
+	var refusal error
+	if recheck || r.schema != want.Schema.Text {
 		before, err := k.sink.ensure(ctx, t, want)
-		if err != nil {
+		switch {
+		case err == nil:
+			r.refusedAt = time.Time{}
+			k.logEnsured(t, before)
+		case isPartial(err):
+			refusal, r.refusedAt = err, earliest(r.refusedAt, time.Now())
+		default:
 			return err
 		}
-		k.logEnsured(t, before)
-		r.schema, r.checkedAt, r.registered = want.Schema.Text, time.Now(), map[string]bool{}
+		r.schema, r.checkedAt, r.newFilesAt, r.registered = want.Schema.Text, time.Now(), time.Time{}, map[string]bool{}
 	}
-	r.newFilesAt = time.Time{}
-	return k.addPartitions(ctx, t, r, want)
+	return cmp.Or(k.addPartitions(ctx, t, r, want), refusal)
 }
 
 func (k *Keeper) logEnsured(t table, before metastore.State) {

@@ -1,13 +1,18 @@
 package tables_test
 
 import (
+	"cmp"
+	"context"
 	"path"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"sluice/bridge/tables"
 	"sluice/bridge/tables/tablestest"
+	"sluice/internal/hivetable"
+	"sluice/internal/metastore"
 	"sluice/sinks/sinktest"
 )
 
@@ -138,5 +143,50 @@ func TestWhatIsDoneCostsNothingAgain(t *testing.T) {
 	l.Must(k.Round())
 	if atStart > 20 || calls.Load() > 6 || catalogOf(l).Calls() != catalogCalls {
 		t.Errorf("a new keeper made %d calls; an idle round %d, and %d of the catalog", atStart, calls.Load(), catalogOf(l).Calls()-catalogCalls)
+	}
+}
+
+// refusing is a catalog that will not add a column, nor one directory.
+type refusing struct {
+	tables.Catalog
+	dir string
+}
+
+func (c refusing) Ensure(ctx context.Context, want *hivetable.Table) (metastore.State, error) {
+	state, err := c.Catalog.Ensure(ctx, want)
+	return state, cmp.Or[error](err, &metastore.GrowthError{Table: want.Name, Columns: []string{"user.age"}})
+}
+
+func (c refusing) AddPartitions(ctx context.Context, want *hivetable.Table, dirs []string) (int, error) {
+	added, err := c.Catalog.AddPartitions(ctx, want, slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return dir == c.dir }))
+	if err == nil && slices.Contains(dirs, c.dir) {
+		err = &metastore.PartitionError{Table: want.Name, Dirs: []string{c.dir}, Reasons: []string{"it is refused"}}
+	}
+	return added, err
+}
+
+func TestARefusedColumnOrDirectoryHoldsUpNoOther(t *testing.T) {
+	l := newLake(t)
+	refused := oldHour.Add(-time.Hour)
+	l.Servers.Catalog, l.Settings.TableInterval = refusing{l.Servers.Catalog, tablestest.DirOf(refused)}, time.Hour
+	k := l.Keeper(nil)
+	l.Deliver(0, oldHour, 1)
+	for range 2 {
+		wantError(t, k.Round(), "user.age")
+	}
+	if gauge(l, k, "sluice_sink_table_behind_seconds") <= 0 {
+		t.Error("the table does not count as behind")
+	}
+	l.Deliver(0, refused, 1)
+	l.Deliver(0, oldHour.Add(time.Hour), 1)
+	wantError(t, k.Round(), tablestest.DirOf(refused), "it is refused")
+	wantFiles(l, oldDir, 1, true)
+	wantFiles(l, tablestest.DirOf(refused), 1, false)
+	wantFiles(l, tablestest.DirOf(oldHour.Add(time.Hour)), 1, true)
+
+	l.Put(tablestest.DirOf(oldHour.Add(-day))+"/part-0.txt", "older\n")
+	wantError(t, l.Sink(nil).Sync(t.Context(), false, func(tables.Synced) {}), "user.age", "it is refused")
+	if !l.Registered(oldDir) || !l.Registered(tablestest.DirOf(oldHour.Add(-day))) || gauge(l, k, "sluice_sink_table_unregistered_directories") != 1 {
+		t.Errorf("the status is %+v", statusOf(l))
 	}
 }

@@ -77,10 +77,14 @@ func (s Sink) syncTable(ctx context.Context, t table, partitions []string, dryRu
 		result.Added = len(missing)
 		return result, err
 	}
-	if _, err = s.ensure(ctx, t, want); err == nil {
-		result.Added, err = s.Catalog.AddPartitions(ctx, want, partitions)
+	_, refusal := s.ensure(ctx, t, want)
+	if refusal != nil && !isPartial(refusal) {
+		return result, refusal
+	} else if refusal != nil {
+		result.Columns = nil
 	}
-	return result, err
+	result.Added, err = s.Catalog.AddPartitions(ctx, want, partitions)
+	return result, errors.Join(refusal, err)
 }
 
 func sortedTables(tables map[table][]string) []table {
