@@ -3,13 +3,19 @@
 package tables
 
 import (
+	"crypto/rand"
+	"encoding/base64"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/bridge/tables/tablestest"
 	"sluice/deployments/local"
@@ -56,4 +62,46 @@ func TestAWorkerTenYearsAheadExpiresNothing(t *testing.T) {
 	}
 	f.filesByDirectory()
 	wantPartitions(t, metastore, f.table, dirOf(recent))
+}
+
+func TestFullFilesAreMergedWithinTheMemoryLimitWhileRecordsFlow(t *testing.T) {
+	const partitions, batch, batches, limit = 8, 20_000, 40, 256 << 20
+	_, hdfs := harness.Shared(t)
+	for _, settings := range []string{"FORMAT=parquet EVOLVE=true CODEC=zstd", "FORMAT=avro EVOLVE=true CODEC=snappy", "FORMAT=text CODEC=gzip"} {
+		t.Run(settings, func(t *testing.T) {
+			f := newFlow(t, hdfs, harness.SharedMetastore(t).URL, partitions, append(strings.Fields(settings), "TIME_FIELD=at", "ROLL_COUNT=5000", "ROLL_INTERVAL=2s")...)
+			produce := func(at time.Time, batches int) {
+				for i := range batches {
+					records := make([]*kgo.Record, batch)
+					for n := range records { // each batch has a new field, and little of a body compresses
+						var noise [200]byte
+						rand.Read(noise[:])
+						body := fmt.Appendf(nil, `{"at":%d,"n":%d,"new_%d":true,"text":"%s"}`, at.Unix(), n, i, base64.StdEncoding.EncodeToString(noise[:]))
+						records[n] = &kgo.Record{Partition: int32(n % partitions), Value: body}
+					}
+					f.kafka.Produce(t, f.name, records...)
+				}
+			}
+			produce(midnight, batches)
+			worker := harness.StartSluice(t, f.sink)
+			harness.Within(t, 3*harness.Patience, func() error {
+				if produce(time.Now().Add(time.Hour), 1); len(worker.LogLines("marked done")) == 0 {
+					return errors.New("the hour is not marked")
+				}
+				return nil
+			})
+			peak := worker.MaxRSS(t)
+			t.Logf("%d MiB at most: %s", peak>>20, worker.AwaitLog(t, `"message":"merged"`))
+			merged, err := hdfs.Client(t).ReadDir(f.root + "/" + dirOf(midnight))
+			harness.Must(t, err)
+			var largest int64
+			for _, file := range merged {
+				largest = max(largest, file.Size())
+			}
+			if t.Logf("the largest file has %d MiB", largest>>20); peak > limit || largest < 100<<20 || largest > 128<<20 {
+				t.Errorf("the peak is %d bytes, and the largest file has %d", peak, largest)
+			}
+			says(t, f.sink, "verify --deep", 0)
+		})
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"slices"
 
 	"sluice/sinks/format"
@@ -14,6 +15,23 @@ import (
 	"sluice/sinks/scratch"
 	"sluice/sinks/storage"
 )
+
+var errGone = errors.New("the file is gone")
+
+func (m *Maintainer) addInput(ctx context.Context, merge *format.Merge, area *scratch.Area, f receipt.File) error {
+	file, err := m.cfg.Root.Open(ctx, rootdir.Locate(f, ""))
+	if errors.Is(err, fs.ErrNotExist) {
+		return errGone
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	content, err := download(file, f, area)
+	if err != nil {
+		return err
+	}
+	return merge.Add(format.Piece{Name: f.Path, Content: content, Records: f.Records})
+}
 
 // download copies an input to the scratch disk, if it is as its receipt says.
 func download(file io.Reader, f receipt.File, area *scratch.Area) (*io.SectionReader, error) {

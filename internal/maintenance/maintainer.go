@@ -103,13 +103,16 @@ func (m *Maintainer) PublishCommitted(ctx context.Context) error {
 	return m.claimed(ctx, func() error { return nil })
 }
 
-// claimed does some work with the log claimed and read. If another process claims it meanwhile, the work begins again.
+// claimed does some work with the log claimed and read. The work begins again if another
+// process claims the log meanwhile, or if a merge has to take fewer files.
 func (m *Maintainer) claimed(ctx context.Context, work func() error) (err error) {
-	for range claimAttempts {
+	for fenced := 0; fenced < claimAttempts; {
 		if err = m.ensureClaim(ctx); err == nil {
 			err = work()
 		}
-		if !errors.Is(err, sinks.ErrFenced) {
+		if errors.Is(err, sinks.ErrFenced) {
+			fenced++
+		} else if !errors.Is(err, errTooLarge) {
 			return err
 		}
 		m.claim = nil

@@ -35,6 +35,34 @@ func (m *Maintainer) smallFiles(d *Directory, changes *ledger.Changes) map[serie
 	return bySeries
 }
 
+// Merged counts what merges have done. A file that one wrote and the next took in counts for neither.
+type Merged struct {
+	Inputs      int   `json:"inputs"`
+	Outputs     int   `json:"outputs"`
+	Records     int64 `json:"records"`
+	InputBytes  int64 `json:"input_bytes"`
+	OutputBytes int64 `json:"output_bytes,omitempty"`
+
+	// Gone are the files that a receipt names and that someone has moved or deleted.
+	Gone []string `json:"gone,omitempty"`
+
+	written map[string]bool
+}
+
+func (t *Merged) add(inputs []receipt.File, output receipt.File) {
+	if t.written == nil {
+		t.written = map[string]bool{}
+	}
+	for _, f := range inputs {
+		if t.written[f.Path] {
+			t.Outputs, t.OutputBytes = t.Outputs-1, t.OutputBytes-f.Size
+		} else {
+			t.Inputs, t.InputBytes, t.Records = t.Inputs+1, t.InputBytes+f.Size, t.Records+f.Records
+		}
+	}
+	t.written[output.Path], t.Outputs, t.OutputBytes = true, t.Outputs+1, t.OutputBytes+output.Size
+}
+
 // Estimate returns what Merge would do to each of some directories, going by the receipts' sizes. It changes nothing.
 func (m *Maintainer) Estimate(ctx context.Context, dirs []*Directory) ([]Merged, error) {
 	changes, err := m.Changes(ctx)
