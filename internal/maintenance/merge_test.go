@@ -9,6 +9,7 @@ import (
 
 	"sluice/internal/rows"
 	"sluice/internal/value"
+	"sluice/sinks"
 	"sluice/sinks/format"
 	"sluice/sinks/layout"
 	"sluice/sinks/rootdir"
@@ -30,6 +31,8 @@ func TestAnOutputThatOutgrowsItsInputsKeepsWithinTheTarget(t *testing.T) {
 	mapper, err := rows.New(rows.Config{Parse: (*value.Tree).ParseJSON, FromJSON: true, Content: rows.GrowingColumns, NewFormat: newFormat, Root: root})
 	s.Must(err)
 	worker := s.Store(s.FS, func(cfg *store.Config) { cfg.Layout, cfg.Format, cfg.Rows = daily, mapper.Format(), mapper })
+	partition := sinktest.Partition
+	partition.TopicID = sinks.NoTopicID // of the length that listings expect
 	wide := `{"n":1`
 	for i := range 100 {
 		wide += fmt.Sprintf(`,"c%d":1`, i)
@@ -42,7 +45,7 @@ func TestAnOutputThatOutgrowsItsInputsKeepsWithinTheTarget(t *testing.T) {
 		if i == narrowFiles {
 			records[0].Value = []byte(wide + "}")
 		}
-		lease, err := sinktest.Claim(t.Context(), worker)
+		lease, err := sinktest.ClaimOf(t.Context(), worker, partition)
 		s.Must(err)
 		s.Must(mapper.Prepare(t.Context(), records[:1]))
 		s.Must(sinktest.Deliver(t.Context(), lease, records))

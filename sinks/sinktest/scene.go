@@ -48,6 +48,13 @@ func (s Scene) Store(fs storage.FS, changes ...func(*store.Config)) *store.Store
 	return store.New(s.config(fs, changes...))
 }
 
+// Worker is Store for a test of what follows the workers. It takes the settings that concern such work.
+func (s Scene) Worker(l *layout.Layout, horizon time.Duration, keeperWork string, decode sinks.Decode) sinks.Sink {
+	return s.Store(s.FS, func(cfg *store.Config) {
+		cfg.Layout, cfg.ReceiptHorizon, cfg.KeeperWork, cfg.Decode = l, horizon, keeperWork, decode
+	})
+}
+
 func (s Scene) config(fs storage.FS, changes ...func(*store.Config)) store.Config {
 	hourly, err := layout.New(layout.Options{Path: s.Root + "/%H"})
 	s.Must(err)
@@ -74,7 +81,12 @@ func Records(from, to int64) (records []*kgo.Record) {
 
 // Claim claims the partition for a sink on its own, with no committed offset.
 func Claim(ctx context.Context, sink sinks.Sink) (*sinks.Lease, error) {
-	return sinks.NewProcessor(sinks.ProcessorConfig{Members: []sinks.Member{{Name: "sink", Sink: sink}}}).Claim(ctx, Partition, nil, 0)
+	return ClaimOf(ctx, sink, Partition)
+}
+
+// ClaimOf is Claim for any partition.
+func ClaimOf(ctx context.Context, sink sinks.Sink, p sinks.Partition) (*sinks.Lease, error) {
+	return sinks.NewProcessor(sinks.ProcessorConfig{Members: []sinks.Member{{Name: "sink", Sink: sink}}}).Claim(ctx, p, nil, 0)
 }
 
 // Deliver stores a run of records, which is not empty, as one transaction.

@@ -36,7 +36,6 @@ import (
 	"sluice/sinks/scratch"
 	"sluice/sinks/sinktest"
 	"sluice/sinks/storage"
-	"sluice/sinks/store"
 )
 
 // Every lake has these.
@@ -105,24 +104,18 @@ func DirOf(t time.Time) string { return t.UTC().Format("day=2006-01-02/hour=15")
 // DeadBody makes a record a dead letter.
 const DeadBody = "dead"
 
-// Store returns a worker's store.
-func (l *Lake) Store() *store.Store {
-	return l.Scene.Store(l.FS, func(cfg *store.Config) {
-		cfg.Layout, cfg.Address, cfg.ReceiptHorizon, cfg.KeeperWork = l.layout, l.Servers.Address, l.Horizon, l.Settings.Work()
-		cfg.Decode = func(r *kgo.Record) error {
-			if string(r.Value) == DeadBody {
-				return errors.New("refused")
-			}
-			return nil
-		}
-	})
+func refuseDead(r *kgo.Record) error {
+	if string(r.Value) == DeadBody {
+		return errors.New("refused")
+	}
+	return nil
 }
 
 // Deliver commits so many transactions on a partition, each with two records of one time and then any further bodies.
 func (l *Lake) Deliver(partition int32, at time.Time, transactions int, further ...string) {
 	l.T.Helper()
-	processor := sinks.NewProcessor(sinks.ProcessorConfig{Members: []sinks.Member{{Name: "lake", Sink: l.Store()}}})
-	lease, err := processor.Claim(l.T.Context(), sinks.Partition{Group: Group, Topic: Topic, TopicID: topicID, Number: partition}, nil, 0)
+	worker := l.Worker(l.layout, l.Horizon, l.Settings.Work(), refuseDead)
+	lease, err := sinktest.ClaimOf(l.T.Context(), worker, sinks.Partition{Group: Group, Topic: Topic, TopicID: topicID, Number: partition})
 	l.Must(err)
 	for range transactions {
 		var records []*kgo.Record
