@@ -11,13 +11,14 @@ import (
 // MaxStoredColumns is the most that a stored file has: a schema's own, and those from the Kafka record.
 const MaxStoredColumns = maxColumns + 200
 
-// MaxStoredValues is the most values in a row that is read back. Nulls count, once for each column below them.
-const MaxStoredValues = 1_000_000
+// maxAddedNulls bounds what Widen adds to a row, since each item of a list gets the columns that it lacks.
+// A null counts once for each column below it.
+const maxAddedNulls = 1_000_000
 
 // The errors of a row that is read back.
 var (
 	ErrMalformedRow = errors.New("a row does not fit its schema")
-	ErrRowTooWide   = fmt.Errorf("a row has over %d values, with the nulls of the columns that it lacks", MaxStoredValues)
+	ErrRowTooWide   = fmt.Errorf("a row would get over %d nulls for the columns that it lacks", maxAddedNulls)
 )
 
 // ParseStored reads the schema in a file's header, which may have come from Join.
@@ -74,7 +75,7 @@ func (t *Type) Widen(dst, rows []byte, narrow *Type) (_, rest []byte, err error)
 // widener copies values from src to dst. After an error src is empty, and what it adds means nothing.
 type widener struct {
 	dst, src []byte
-	values   int
+	added    int // nulls
 	err      error
 }
 
@@ -108,15 +109,15 @@ func (w *widener) copyBytes(n int64) {
 	w.dst, w.src = append(w.dst, w.src[:n]...), w.src[n:]
 }
 
-func (w *widener) count(values int) {
-	if w.values += values; w.values > MaxStoredValues {
+func (w *widener) addNulls(columns int) {
+	if w.added += columns; w.added > maxAddedNulls {
 		w.fail(ErrRowTooWide)
 	}
 }
 
-func (w *widener) null(t *Type) {
+func (w *widener) null(t *Type, addedColumns int) {
 	w.dst = AppendLong(w.dst, t.NullBranch)
-	w.count(t.Columns)
+	w.addNulls(addedColumns)
 }
 
 func (w *widener) value(wide, narrow *Type) {
@@ -124,7 +125,7 @@ func (w *widener) value(wide, narrow *Type) {
 	case Nullable:
 		if narrow.Kind == Nullable {
 			if branch := w.long(); branch == narrow.NullBranch {
-				w.null(wide)
+				w.null(wide, wide.Columns-narrow.Columns)
 				return
 			} else if branch != 1-narrow.NullBranch {
 				w.fail(ErrMalformedRow)
@@ -139,7 +140,7 @@ func (w *widener) value(wide, narrow *Type) {
 				w.value(f.Type, rest[0].Type)
 				rest = rest[1:]
 			} else {
-				w.null(f.Type)
+				w.null(f.Type, f.Type.Columns)
 			}
 		}
 	case Array, Map:
@@ -152,7 +153,7 @@ func (w *widener) value(wide, narrow *Type) {
 func (w *widener) items(wide, narrow *Type) {
 	count := w.copyLong()
 	if count == 0 {
-		w.count(wide.Columns)
+		w.addNulls(wide.Columns - narrow.Columns)
 	}
 	for ; count != 0; count = w.copyLong() {
 		if count < 0 { // Avro allows it, before a size in bytes, but sluice writes no such rows
@@ -161,7 +162,6 @@ func (w *widener) items(wide, narrow *Type) {
 		for ; count > 0 && w.err == nil; count-- {
 			if wide.Kind == Map {
 				w.copyBytes(w.copyLong())
-				w.count(1)
 			}
 			w.value(wide.Element, narrow.Element)
 		}
@@ -169,7 +169,6 @@ func (w *widener) items(wide, narrow *Type) {
 }
 
 func (w *widener) scalar(t *Type) {
-	w.count(1)
 	switch t.Kind {
 	case Boolean:
 		w.copyBytes(1)

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io"
 	"slices"
@@ -19,15 +18,11 @@ import (
 )
 
 const (
-	// maxBlock bounds a block or a page that is read back. One is as large as its largest record.
-	maxBlock = 256 << 20
 	// maxSnappyRatio is more than snappy can compress: three bytes stand for up to 64.
 	maxSnappyRatio = 32
 	// bareDeflate stands for Avro's deflate, beside the extensions of Hadoop's codecs.
 	bareDeflate = "bare deflate"
 )
-
-var errBlockTooLarge = fmt.Errorf("it has a block of over %d MiB", maxBlock>>20)
 
 // decompressor undoes the compressors, for one goroutine. It keeps its tables from one
 // file to the next, and allocates by what the data holds, not by what a length claims.
@@ -134,47 +129,24 @@ type limitedBuffer struct {
 }
 
 func (b *limitedBuffer) Write(p []byte) (int, error) {
-	if b.size += len(p); b.size > maxBlock {
-		return 0, errBlockTooLarge
-	} else if b.size <= b.limit {
+	if b.size += len(p); b.size <= b.limit {
 		b.kept = append(b.kept, p...)
 	}
 	return len(p), nil
 }
 
-func decompressSnappy(packed []byte) ([]byte, error) {
-	size, err := s2.DecodedLen(packed)
-	switch {
-	case err != nil || size > maxSnappyRatio*len(packed):
-		return nil, errMalformed
-	case size > maxBlock:
-		return nil, errBlockTooLarge
-	}
-	return s2.Decode(nil, packed)
-}
-
-func decompressAvroSnappy(packed []byte) ([]byte, error) {
-	end := len(packed) - crc32.Size
+func decompressAvroSnappy(block []byte) ([]byte, error) {
+	end := len(block) - crc32.Size
 	if end < 0 {
 		return nil, errMalformed
 	}
-	content, err := decompressSnappy(packed[:end])
-	if err == nil && crc32.ChecksumIEEE(content) != binary.BigEndian.Uint32(packed[end:]) {
+	packed := block[:end]
+	if size, err := s2.DecodedLen(packed); err != nil || size > maxSnappyRatio*len(packed) {
+		return nil, errMalformed
+	}
+	content, err := s2.Decode(nil, packed)
+	if err == nil && crc32.ChecksumIEEE(content) != binary.BigEndian.Uint32(block[end:]) {
 		err = errors.New("a block does not match its checksum")
 	}
 	return content, err
-}
-
-// decompressLZ4 needs the size of the content, since a bare block does not have it.
-func decompressLZ4(packed []byte, size int) ([]byte, error) {
-	const maxRatio = 256
-	switch {
-	case size < 0 || size > maxRatio*len(packed):
-		return nil, errMalformed
-	case size > maxBlock:
-		return nil, errBlockTooLarge
-	}
-	content := make([]byte, size)
-	size, err := lz4.UncompressBlock(packed, content)
-	return content[:max(size, 0)], err
 }

@@ -7,8 +7,6 @@ import (
 	"io"
 
 	"golang.org/x/sync/semaphore"
-
-	"sluice/internal/schema"
 )
 
 // ErrCannotJoin means that a piece cannot be in one file with those before it.
@@ -40,12 +38,6 @@ func NewMerger(sink Format, memory int64) *Merger {
 		m.assembly = parquet.assembly
 	}
 	return m
-}
-
-// NewMerger is NewMerger for a sink that has a format for each schema.
-func (f ForRows) NewMerger(memory int64) *Merger {
-	root, _ := schema.Parse(envelope) // a constant that parses; any schema's format has the shared memory
-	return NewMerger(f(schema.Schema{Text: envelope, Root: root}), memory)
 }
 
 // Merge is one merged file in the making, used by one goroutine at a time.

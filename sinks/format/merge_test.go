@@ -227,11 +227,6 @@ func TestWriteCanFailAndBeRepeated(t *testing.T) {
 func TestMergeWaitsForTheSinksMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		o := Options{Name: "parquet", Memory: 6 << 20}
-		forRows, err := NewForRows(o)
-		must(t, err)
-		if forRows.NewMerger(1<<30).assembly.capacity != o.Memory {
-			t.Error("a merger has a memory beside that of its sink's schemas")
-		}
 		f := mustNew(t, o)
 		m := NewMerger(f, 1<<30).NewMerge()
 		must(t, m.Add(storePieces(t, f, requests(10), 10)[0]))
@@ -242,6 +237,7 @@ func TestMergeWaitsForTheSinksMemory(t *testing.T) {
 		both.Go(func() { uploaded.CloseWithError(file.Assemble(uploaded, bytes.NewReader(blocks))) })
 		synctest.Wait()
 		var merged bytes.Buffer
+		var err error
 		both.Go(func() { err = m.Write(t.Context(), &merged) })
 		if synctest.Wait(); merged.Len() > 0 {
 			t.Error("the merge ran beside a file that has the memory")

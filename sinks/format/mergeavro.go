@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 
 	"sluice/internal/schema"
 )
@@ -77,8 +78,8 @@ func (j *avroJoiner) copyPiece(p Piece, blocks *blockWriter, streams *decompress
 	marker := string(f.bytes(int64(len(syncMarker{}))))
 	var records int64
 	for f.more() {
-		count := f.within(f.long(), maxBlock) // a row has a byte at least
-		packed := f.bytes(f.within(f.long(), min(p.Content.Size(), maxBlock)))
+		count := f.within(f.long(), math.MaxInt32)
+		packed := f.bytes(f.within(f.long(), p.Content.Size()))
 		if f.expect(marker); f.err != nil {
 			break
 		}

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -66,7 +68,44 @@ func TestAPieceMustBeWhatItsNameSays(t *testing.T) {
 	}
 }
 
-// A flipped byte of a value or a name may go unnoticed, where the format has no checksum: the receipt has one.
+func TestACutParquetPieceIsDamaged(t *testing.T) {
+	f := mustNew(t, Options{Name: "parquet", Codec: "snappy"})
+	whole := store(t, f, requests(4), 400)
+	for at := range whole {
+		if _, damage := mergeAlone(t, pieceOf(f.Extension(), whole[:at], 4)); damage == nil {
+			t.Errorf("cut to %d of %d bytes, it was merged", at, len(whole))
+		}
+	}
+}
+
+func TestAPageThatFailsItsChecksumIsDamage(t *testing.T) {
+	for name, o := range everyKind() {
+		if o.Name != "parquet" {
+			continue
+		}
+		f := mustNew(t, o)
+		whole := store(t, f, requests(40), BlockSize)
+		file, err := parquet.OpenFile(bytes.NewReader(whole), int64(len(whole)))
+		must(t, err)
+		for _, column := range file.Metadata().RowGroups[0].Columns {
+			chunk := column.MetaData
+			ends := []int64{cmp.Or(chunk.DictionaryPageOffset, chunk.DataPageOffset) + chunk.TotalCompressedSize}
+			if chunk.DictionaryPageOffset != 0 {
+				ends = append(ends, chunk.DataPageOffset)
+			}
+			for _, end := range ends {
+				flipped := bytes.Clone(whole)
+				flipped[end-1] ^= 1
+				if _, damage := mergeAlone(t, pieceOf(f.Extension(), flipped, 40)); damage == nil || !errors.Is(damage, parquet.ErrCorrupted) {
+					t.Errorf("%s, in %s: got %v", name, chunk.PathInSchema, damage)
+				}
+			}
+		}
+	}
+}
+
+// This is for the formats whose framing sluice parses. A flipped byte of a value
+// or a name may go unnoticed, where the format has no checksum: the receipt has one.
 func TestCutOrFlippedBytesNeverPanicOrAllocateMuch(t *testing.T) {
 	allocated := func() uint64 {
 		var stats runtime.MemStats
@@ -74,8 +113,8 @@ func TestCutOrFlippedBytesNeverPanicOrAllocateMuch(t *testing.T) {
 		return stats.TotalAlloc
 	}
 	for name, o := range everyKind() {
-		if o.Name == "json" || o.Schema == "" && (o.Name == "avro" || o.Name == "parquet") || o.Name == "parquet" && o.Codec == "deflate" {
-			continue // read by the same code as another
+		if o.Name == "parquet" || o.Name == "json" || o.Name == "avro" && o.Schema == "" {
+			continue // read by the library, or by the same code as another
 		}
 		f := mustNew(t, o)
 		whole := store(t, f, requests(4), 400)
@@ -126,10 +165,13 @@ func TestAFailingDiskIsNoDamage(t *testing.T) {
 	}
 }
 
+// FuzzMerge is for the formats whose framing sluice parses.
 func FuzzMerge(f *testing.F) {
 	for _, o := range everyKind() {
-		format := mustNew(f, o)
-		f.Add(format.Extension(), store(f, format, requests(5), 400), uint8(5))
+		if o.Name != "parquet" {
+			format := mustNew(f, o)
+			f.Add(format.Extension(), store(f, format, requests(5), 400), uint8(5))
+		}
 	}
 	var fields, members []string
 	for i, plain := range plainShapes {
@@ -137,11 +179,12 @@ func FuzzMerge(f *testing.F) {
 		fields = append(fields, name, `["null",{"type":"array","items":`+strings.Replace(plain.kind, "NAME", name, 1)+`}]`)
 		members = append(members, `"`+name+`":[`+strings.Join(plain.values, ",")+`]`)
 	}
-	for _, o := range []Options{typed("avro", fields...), typed("parquet", fields...), withInt96(typed("parquet", fields...))} {
-		format := mustNew(f, o)
-		f.Add(format.Extension(), store(f, format, []*kgo.Record{record("{" + strings.Join(members, ",") + "}"), record("{}")}, 1), uint8(2))
-	}
+	format := mustNew(f, typed("avro", fields...))
+	f.Add(format.Extension(), store(f, format, []*kgo.Record{record("{" + strings.Join(members, ",") + "}"), record("{}")}, 1), uint8(2))
 	f.Fuzz(func(t *testing.T, name string, data []byte, records uint8) {
+		if formatOf(name) == "parquet" {
+			t.Skip("the library is given only what sluice wrote")
+		}
 		merged, damage := mergeAlone(t, pieceOf(name, data, int(records)))
 		if damage != nil {
 			return

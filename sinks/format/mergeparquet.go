@@ -30,25 +30,12 @@ type parquetJoiner struct {
 	rows     int64
 }
 
-func (j *parquetJoiner) open(p Piece, streams *decompressor) (*columns.Reader, error) {
-	codec := newParquetSink(Options{Codec: j.codec}).codec.CompressionCodec()
-	return columns.NewReader(p.Content, codec, func(page []byte, size int) ([]byte, error) {
-		switch j.codec {
-		case "gzip", "deflate":
-			return streams.block(page, ".gz")
-		case "zstd":
-			return streams.block(page, ".zst")
-		case "snappy":
-			return decompressSnappy(page)
-		case "lz4":
-			return decompressLZ4(page, size)
-		}
-		return page, nil
-	})
+func (j *parquetJoiner) open(p Piece) (*columns.Reader, error) {
+	return columns.NewReader(p.Content, newParquetSink(Options{Codec: j.codec}).codec.CompressionCodec())
 }
 
 func (j *parquetJoiner) admit(p Piece) error {
-	file, err := j.open(p, nil)
+	file, err := j.open(p)
 	if err == nil {
 		err = p.checkCount(file.Rows)
 	}
@@ -106,7 +93,6 @@ type parquetScan struct {
 	largest int   // of the blocks
 	held    int64 // the most that was seen of pages and dictionaries
 
-	streams           decompressor
 	rows, row, loaded []byte
 }
 
@@ -144,7 +130,7 @@ func (s *parquetScan) readPiece(p Piece) error {
 		}
 		p.Content = io.NewSectionReader(bytes.NewReader(s.loaded), 0, size)
 	}
-	file, err := s.open(p, &s.streams)
+	file, err := s.open(p)
 	if err != nil {
 		return err
 	} else if !s.widest.Contains(file.Root) {

@@ -55,7 +55,7 @@ type sequenceCopier struct {
 }
 
 func (c *sequenceCopier) copyPiece(p Piece) error {
-	f, most := p.fromStart(), min(p.Content.Size(), maxBlock)
+	f, most := p.fromStart(), p.Content.Size()
 	f.expect(string(c.header))
 	marker := string(f.bytes(int64(len(syncMarker{}))))
 	for c.records = 0; f.more(); {

@@ -209,13 +209,14 @@ func wideSchema(prefix string, columns int) string {
 	return typed("", fields...).Schema
 }
 
+func parsed(t failer, text string) schema.Schema {
+	root, err := schema.Parse(text)
+	must(t, err)
+	return schema.Schema{Text: text, Root: root}
+}
+
 func TestAFullSchemaWithRecordColumnsMerges(t *testing.T) {
-	parse := func(text string) schema.Schema {
-		root, err := schema.Parse(text)
-		must(t, err)
-		return schema.Schema{Text: text, Root: root}
-	}
-	whole, err := schema.Join(parse(wideSchema("c", schema.MaxColumns)), parse(wideSchema("header_", 102)))
+	whole, err := schema.Join(parsed(t, wideSchema("c", schema.MaxColumns)), parsed(t, wideSchema("header_", 102)))
 	must(t, err)
 	nulls := &kgo.Record{Value: make([]byte, whole.Root.Columns)}
 	for _, name := range []string{"avro", "parquet"} {
@@ -226,6 +227,20 @@ func TestAFullSchemaWithRecordColumnsMerges(t *testing.T) {
 		if _, err := Describe(f); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
+	}
+}
+
+func TestARowOfOverAMillionValuesMerges(t *testing.T) {
+	const items = 1_000_001
+	text := typed("", "items", `{"type":"array","items":"boolean"}`).Schema
+	wider := typed("", "items", `{"type":"array","items":"boolean"}`, "more", `["null","long"]`).Schema
+	row := append(schema.AppendLong(nil, items), make([]byte, items+1)...) // all false, and the end of the list
+	for _, name := range []string{"avro", "parquet"} {
+		forRows, err := NewForRows(Options{Name: name, Memory: 64 << 20})
+		must(t, err)
+		before, after := forRows(parsed(t, text)), forRows(parsed(t, wider))
+		records := []*kgo.Record{{Value: []byte{0, 0}}, {Value: append(slices.Clone(row), 0)}}
+		sameAsAtOnce(t, after, records, newMerge(t, storePieces(t, after, records[:1], 1)[0], storePieces(t, before, []*kgo.Record{{Value: row}}, 1)[0]))
 	}
 }
 

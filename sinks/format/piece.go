@@ -9,7 +9,9 @@ import (
 	"strings"
 )
 
-// Piece is one stored file, on the local disk.
+// Piece is one stored file, on the local disk. Its content must be as sluice wrote it: the caller
+// holds it against its receipt's length and checksum. A merge finds a wrong count, a Parquet file that
+// is cut and a page that fails its checksum, but other changes to Parquet can exhaust memory or panic.
 type Piece struct {
 	Name    string // its end tells the format and the codec
 	Content *io.SectionReader

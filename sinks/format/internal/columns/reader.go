@@ -1,134 +1,95 @@
 package columns
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 
-	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
 	"sluice/internal/schema"
 )
 
-// maxRow bounds the bytes of a row, which can name one long value of a dictionary again and again.
-const maxRow = 256 << 20
+// readBuffer holds a page's header. Each column has one.
+const readBuffer = 512
 
-var (
-	errColumns     = errors.New("its columns do not make whole rows")
-	errRowTooLarge = fmt.Errorf("it has a row of over %d MiB", maxRow>>20)
-)
+var errColumns = errors.New("its columns do not make whole rows")
 
-// Reader turns a file that a Writer made back into rows in Avro's binary encoding. The file may be damaged.
+// Reader turns a file that a Writer made back into rows in Avro's binary encoding.
+// It must be that file, since the library allocates whatever a changed length asks for.
 type Reader struct {
 	// Root is the type of the rows. A Table of it, without int96, stores the same types as the file.
 	Root *schema.Type
 	// Rows is their number, by the footer.
 	Rows int64
 
-	footer  *metadata
-	codec   format.CompressionCodec
-	pages   pageSource
-	columns []column
+	groups  []parquet.RowGroup // those to come
+	columns []cursor
 	left    int64 // rows in the open row group
 
-	row    []byte
-	values int // in the row
-	err    error
+	row []byte
+	err error
 }
 
-// NewReader reads the start of the footer. The pages must have the codec, which decompress undoes.
-func NewReader(file *io.SectionReader, codec format.CompressionCodec, decompress Decompress) (*Reader, error) {
-	footer, err := readMetadata(file)
+// NewReader reads the footer. The pages must have the codec.
+func NewReader(content *io.SectionReader, codec format.CompressionCodec) (*Reader, error) {
+	file, err := parquet.OpenFile(content, content.Size(),
+		parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(readBuffer))
 	if err != nil {
 		return nil, err
 	}
-	root, err := footer.schema.storedType()
+	footer := file.Metadata()
+	for _, group := range footer.RowGroups {
+		for i := range group.Columns {
+			if found := group.Columns[i].MetaData.Codec; found != codec {
+				return nil, fmt.Errorf("its pages have the codec %s, and its name says %s", found, codec)
+			}
+		}
+	}
+	top, _ := cutElement(footer.Schema)
+	root, err := top.storedType()
 	if err != nil {
 		return nil, err
 	} else if root.Kind != schema.Record {
 		return nil, errNoSchema
 	}
-	r := &Reader{Root: root, Rows: footer.rows, footer: footer, codec: codec}
-	r.pages = pageSource{file: file, decompress: decompress, thrift: new(thrift.CompactProtocol).NewReaderFromBytes(nil)}
-	r.pages.decoder = thrift.NewDecoder(r.pages.thrift)
-	return r, nil
-}
-
-var valueSizes = map[format.Type]int{format.Int32: 4, format.Int64: 8, format.Int96: int96Size, format.Float: 4, format.Double: 8}
-
-// appendLeaves adds the columns in and below an element, given the levels of the one around it.
-func (e element) appendLeaves(columns []column, at leaf) []column {
-	if e.RepetitionType.V != format.Required {
-		at.maxDefinition++
-	}
-	if e.RepetitionType.V == format.Repeated {
-		at.maxRepetition++
-	}
-	for _, child := range e.children {
-		columns = child.appendLeaves(columns, at)
-	}
-	if len(e.children) > 0 {
-		return columns
-	}
-	if at.physical, at.size = e.Type.V, valueSizes[e.Type.V]; at.physical == format.FixedLenByteArray {
-		at.size = int(e.TypeLength.V)
-	}
-	return append(columns, column{leaf: at})
+	return &Reader{Root: root, Rows: file.NumRows(), groups: file.RowGroups()}, nil
 }
 
 // More reports whether there is another row, and opens its row group.
 func (r *Reader) More() (bool, error) {
 	for r.left == 0 {
 		for i := range r.columns {
-			if c := &r.columns[i]; c.left > 0 || c.at != c.end {
+			if !r.columns[i].isDone() {
 				return false, errColumns
 			}
+			r.columns[i].close()
 		}
-		if r.footer.rowGroups == 0 {
+		if len(r.groups) == 0 {
 			return false, nil
+		} else if r.columns == nil {
+			r.columns = make([]cursor, r.Root.Columns)
 		}
-		if err := r.openRowGroup(); err != nil {
-			return false, err
+		for i, chunk := range r.groups[0].ColumnChunks() {
+			r.columns[i].open(chunk)
 		}
+		r.left, r.groups = r.groups[0].NumRows(), r.groups[1:]
 	}
 	return true, nil
-}
-
-func (r *Reader) openRowGroup() error {
-	group, err := r.footer.nextRowGroup(r.Root.Columns)
-	if err != nil {
-		return err
-	}
-	if r.columns == nil {
-		r.columns = r.footer.schema.appendLeaves(make([]column, 0, r.Root.Columns), leaf{})
-	}
-	// Each column's pages follow the last one's, so that no byte of the file is held twice.
-	for i, described := range group.Columns {
-		r.columns[i].open(described.Chunk)
-		if described.Chunk.Codec != r.codec {
-			return fmt.Errorf("its pages have the codec %s, and its name says %s", described.Chunk.Codec, r.codec)
-		} else if i > 0 && r.columns[i].at != r.columns[i-1].end {
-			return errFooter
-		}
-	}
-	r.left = group.Rows
-	return nil
 }
 
 // Held returns the bytes of the pages and dictionaries that are in memory.
 func (r *Reader) Held() (size int64) {
 	for i := range r.columns {
-		c := &r.columns[i]
-		size += int64(c.held + len(c.dictionary) + 4*len(c.entries))
+		size += r.columns[i].held()
 	}
 	return size
 }
 
 // AppendRow adds the row that More has found.
 func (r *Reader) AppendRow(rows []byte) ([]byte, error) {
-	r.row, r.values = rows, 0
+	r.row = rows
 	r.left--
 	r.gather(r.Root, 0, levels{})
 	rows, r.row = r.row, nil
@@ -163,7 +124,7 @@ func (r *Reader) gatherItems(t *schema.Type, first int, at levels) {
 	more := !r.isAbsent(t, first, at)
 	at.definition++
 	at.lists++
-	for ; more; more = r.err == nil && r.columns[first].repetition == at.lists {
+	for ; more; more = r.continues(first, at.lists) {
 		if t.Kind == schema.Map {
 			r.gatherScalar(schema.String, first, at)
 		}
@@ -174,24 +135,28 @@ func (r *Reader) gatherItems(t *schema.Type, first int, at levels) {
 	r.row = schema.EndItems(r.row, start, count)
 }
 
+// continues reports whether a column's next value is another item of the list at some depth.
+// It reads no page for that, since each begins with a row.
+func (r *Reader) continues(column, depth int) bool {
+	return !r.columns[column].endsPage() && r.peek(column).RepetitionLevel() == depth && r.err == nil
+}
+
 func (r *Reader) gatherScalar(kind schema.Kind, column int, at levels) {
-	value := r.take(column, at)
-	switch {
-	case r.err != nil:
-	case kind == schema.Int:
-		r.row = schema.AppendLong(r.row, int64(int32(binary.LittleEndian.Uint32(value))))
-	case kind == schema.Long:
-		r.row = schema.AppendLong(r.row, int64(binary.LittleEndian.Uint64(value)))
-	case kind == schema.String, kind == schema.Bytes:
-		r.row = schema.AppendBytes(r.row, value)
+	switch value := r.take(column, at); kind {
+	case schema.Int:
+		r.row = schema.AppendLong(r.row, int64(value.Int32()))
+	case schema.Long:
+		r.row = schema.AppendLong(r.row, value.Int64())
+	case schema.String, schema.Bytes:
+		r.row = schema.AppendBytes(r.row, value.ByteArray())
 	default:
-		r.row = append(r.row, value...)
+		r.row = value.AppendBytes(r.row)
 	}
 }
 
 // isAbsent reports whether a null or an empty list comes next, and takes its mark from each column below it.
 func (r *Reader) isAbsent(t *schema.Type, first int, at levels) bool {
-	if r.peek(first).definition > at.definition && r.err == nil {
+	if r.peek(first).DefinitionLevel() > at.definition {
 		return false
 	}
 	for i := range t.Columns {
@@ -200,30 +165,27 @@ func (r *Reader) isAbsent(t *schema.Type, first int, at levels) bool {
 	return true
 }
 
-func (r *Reader) peek(column int) *column {
+// peek returns a column's next value, or a null after an error.
+func (r *Reader) peek(column int) parquet.Value {
 	c := &r.columns[column]
-	if c.left == 0 && r.err == nil {
-		r.err = c.fill(&r.pages)
+	if len(c.next) == 0 && r.err == nil {
+		r.err = c.fill()
 	}
-	return c
+	if r.err != nil {
+		return parquet.Value{}
+	}
+	return c.next[0]
 }
 
-// take returns a column's next value, or nil for a null. Its levels must be those that the other columns imply.
-func (r *Reader) take(column int, at levels) (value []byte) {
-	c := r.peek(column)
-	if r.err != nil {
-		return nil
-	}
-	ok := c.repetition == at.repetition && c.definition == at.definition
-	if ok && c.definition == c.maxDefinition {
-		value, ok = c.value()
-	}
-	if r.values++; !ok || !c.advance() {
+// take goes past a column's next value. Its levels must be those that the other columns imply.
+func (r *Reader) take(column int, at levels) parquet.Value {
+	value := r.peek(column)
+	switch c := &r.columns[column]; {
+	case r.err != nil:
+	case value.RepetitionLevel() != at.repetition || value.DefinitionLevel() != at.definition:
 		r.err = errColumns
-	} else if r.values > schema.MaxStoredValues {
-		r.err = schema.ErrRowTooWide
-	} else if len(r.row)+len(value) > maxRow {
-		r.err = errRowTooLarge
+	default:
+		c.next = c.next[1:]
 	}
 	return value
 }

@@ -10,6 +10,18 @@ import (
 	"sluice/internal/schema"
 )
 
+// cutElement takes an element, with those below it, from the front of a schema that the library has checked.
+func cutElement(list []format.SchemaElement) (e element, rest []format.SchemaElement) {
+	e.SchemaElement, rest = list[0], list[1:]
+	if !e.Type.Valid {
+		e.children = make([]element, max(e.NumChildren.V, 0))
+	}
+	for i := range e.children {
+		e.children[i], rest = cutElement(rest)
+	}
+	return e, rest
+}
+
 // storedType undoes nodeOf: it returns the type for which a Table stores what the element describes.
 // Such a Table needs no int96, since a column of INT96 has a type of its own here.
 func (e element) storedType() (*schema.Type, error) {
@@ -19,8 +31,6 @@ func (e element) storedType() (*schema.Type, error) {
 		return nil, err
 	case e.FieldID != 0, e.RepetitionType.V != format.Required && e.RepetitionType.V != format.Optional:
 		return nil, e.unknown()
-	case t.Columns > schema.MaxStoredColumns:
-		return nil, fmt.Errorf("it has over %d columns", schema.MaxStoredColumns)
 	case e.RepetitionType.V == format.Optional:
 		return &schema.Type{Kind: schema.Nullable, Element: t, Columns: t.Columns}, nil
 	}
