@@ -125,6 +125,9 @@ func parquetRows(t failer, data []byte) (all []string) {
 func TestTinyPiecesBecomeAsSmallAsOneFile(t *testing.T) {
 	records := requests(1500)
 	for name, o := range everyKind() {
+		if o.Name == "json" || o.Codec == "deflate" && (o.Name == "avro" || o.Name == "parquet") {
+			continue // merged by the same code as another
+		}
 		f := mustNew(t, o)
 		merged, atOnce := written(t, newMerge(t, storePieces(t, f, records, 10)...)), store(t, f, records, BlockSize)
 		if len(merged) > len(atOnce)*101/100 {
@@ -142,29 +145,31 @@ func TestMergeOfManyPagesRowGroupsAndLargeRecords(t *testing.T) {
 		r.Key = fmt.Appendf(nil, "%0300d", max(0, i-2000))
 	}
 	records = slices.Insert(records, 9000, record(strings.Repeat("large", largeBlock/4)), record(strings.Repeat("\xff", 2*largeBlock)))
+	uncompressed := func(name string) []byte { return store(t, mustNew(t, Options{Name: name}), records, BlockSize) }
+	wantParquet, wantAvro, wantLines := parquetRows(t, uncompressed("parquet")), readAvro(t, uncompressed("avro")), uncompressed("text")
 	for name, o := range everyKind() {
 		if o.Memory = 1; o.Schema != "" || o.Name == "json" || o.Codec == "deflate" && (o.Name == "avro" || o.Name == "parquet") {
 			continue // merged by the same code as another
 		}
 		f := mustNew(t, o)
-		merged, atOnce := written(t, newMerge(t, storePieces(t, f, records, 8500)...)), store(t, f, records, BlockSize)
+		merged := written(t, newMerge(t, storePieces(t, f, records, 8500)...))
 		switch o.Name {
 		case "parquet":
-			if !slices.Equal(parquetRows(t, merged), parquetRows(t, atOnce)) {
+			if !slices.Equal(parquetRows(t, merged), wantParquet) {
 				t.Errorf("%s: other rows came back", name)
 			}
 		case "avro":
-			if !reflect.DeepEqual(readAvro(t, merged), readAvro(t, atOnce)) {
+			if !reflect.DeepEqual(readAvro(t, merged), wantAvro) {
 				t.Errorf("%s: other rows came back", name)
 			}
 		case "sequence": // its blocks end at the same records
-			if !bytes.Equal(withoutMarker(f, merged), withoutMarker(f, atOnce)) {
+			if !bytes.Equal(withoutMarker(f, merged), withoutMarker(f, store(t, f, records, BlockSize))) {
 				t.Errorf("%s: the file differs", name)
 			}
 		default:
 			var got bytes.Buffer
 			must(t, new(decompressor).copy(&got, pieceOf("", merged, 0).fromStart().r, newHadoopCodec(o.Codec).extension))
-			if !bytes.Equal(got.Bytes(), store(t, mustNew(t, Options{Name: o.Name}), records, BlockSize)) {
+			if !bytes.Equal(got.Bytes(), wantLines) {
 				t.Errorf("%s: other lines came back", name)
 			}
 		}

@@ -24,15 +24,15 @@ import (
 func TestStoredSizeIsKnownBeforeTheFileIsAssembled(t *testing.T) {
 	records := requests(30_000)
 	for name, o := range everyKind() {
-		if o.Codec == "deflate" || o.Codec == "lz4" {
-			continue
+		if o.Codec == "deflate" || o.Codec == "lz4" || o.Name == "json" || o.Schema != "" && o.Codec != "zstd" {
+			continue // measured by the same code as another
 		}
 		for _, blockSize := range []int{BlockSize, 4 << 10} {
 			f, tolerances := mustNew(t, o), []float64{0.001}
-			if o.Name == "parquet" {
-				tolerances = []float64{0.3, 0.05} // the first file teaches the next
-			} else if blockSize != BlockSize {
+			if blockSize != BlockSize && (o.Name != "parquet" || o.Codec != "zstd") {
 				continue
+			} else if o.Name == "parquet" {
+				tolerances = []float64{0.3, 0.05} // the first file teaches the next
 			}
 			for i, tolerance := range tolerances {
 				file, blocks, stored := pack(t, f, records, blockSize)
