@@ -24,12 +24,14 @@ import (
 func TestStoredSizeIsKnownBeforeTheFileIsAssembled(t *testing.T) {
 	records := requests(30_000)
 	for name, o := range everyKind() {
-		if o.Codec == "deflate" || o.Codec == "lz4" || o.Name == "json" || o.Schema != "" && o.Codec != "zstd" {
+		if o.Codec == "deflate" || o.Codec == "lz4" || o.Name == "json" || o.Schema != "" && (o.Name != "parquet" || o.Codec != "snappy") {
 			continue // measured by the same code as another
+		} else if o.Name != "parquet" && o.Codec != "none" && o.Codec != "snappy" {
+			continue // these count the bytes of their blocks, whatever the codec
 		}
 		for _, blockSize := range []int{BlockSize, 4 << 10} {
 			f, tolerances := mustNew(t, o), []float64{0.001}
-			if blockSize != BlockSize && (o.Name != "parquet" || o.Codec != "zstd") {
+			if blockSize != BlockSize && (o.Name != "parquet" || o.Codec != "snappy") {
 				continue
 			} else if o.Name == "parquet" {
 				tolerances = []float64{0.3, 0.05} // the first file teaches the next
