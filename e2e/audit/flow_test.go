@@ -147,21 +147,7 @@ func ask[T any](t *testing.T, settings env, code int, args ...string) (answer T)
 	return answer
 }
 
-// says runs a command, and requires an exit code and some texts in its output, with runs of spaces as one.
-func says(t *testing.T, settings env, args string, code int, texts ...string) {
-	t.Helper()
-	result := harness.Run(t, settings, strings.Fields(args)...)
-	output := result.Stdout + result.Stderr
-	t.Logf("sluice %s\n%s", args, output)
-	if result.Code != code {
-		t.Fatalf("exit code %d, want %d", result.Code, code)
-	}
-	for _, text := range texts {
-		if !strings.Contains(strings.Join(strings.Fields(output), " "), text) {
-			t.Errorf("sluice %s does not say %q", args, text)
-		}
-	}
-}
+var says = harness.Says
 
 // tripwire stands before the NameNode, and can keep a process from learning that a rename was made.
 type tripwire struct {

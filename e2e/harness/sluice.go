@@ -135,6 +135,22 @@ func MustRun(t testing.TB, env Env, args ...string) Result {
 	return result
 }
 
+// Says runs a command, and requires an exit code and some texts in its output, with runs of spaces as one.
+func Says(t testing.TB, settings Env, args string, code int, texts ...string) {
+	t.Helper()
+	result := Run(t, settings, strings.Fields(args)...)
+	output := result.Stdout + result.Stderr
+	t.Logf("sluice %s\n%s", args, output)
+	if result.Code != code {
+		t.Fatalf("exit code %d, want %d", result.Code, code)
+	}
+	for _, text := range texts {
+		if !strings.Contains(strings.Join(strings.Fields(output), " "), text) {
+			t.Errorf("sluice %s does not say %q", args, text)
+		}
+	}
+}
+
 // ExitCode waits for the end. It is -1 where a signal ended the process.
 func (s *Sluice) ExitCode(t testing.TB) int {
 	t.Helper()

@@ -98,21 +98,7 @@ func wantPartitions(t *testing.T, metastore *harness.Metastore, table string, di
 	}
 }
 
-// says runs a command, and requires an exit code and some texts in its output, with runs of spaces as one.
-func says(t *testing.T, settings env, args string, code int, texts ...string) {
-	t.Helper()
-	result := harness.Run(t, settings, strings.Fields(args)...)
-	output := result.Stdout + result.Stderr
-	t.Logf("sluice %s\n%s", args, output)
-	if result.Code != code {
-		t.Fatalf("exit code %d, want %d", result.Code, code)
-	}
-	for _, text := range texts {
-		if !strings.Contains(strings.Join(strings.Fields(output), " "), text) {
-			t.Errorf("sluice %s does not say %q", args, text)
-		}
-	}
-}
+var says = harness.Says
 
 type status struct {
 	Tables []struct {

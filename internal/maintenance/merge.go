@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 
+	"sluice/internal/schema"
 	"sluice/sinks/format"
 	"sluice/sinks/layout"
 	"sluice/sinks/receipt"
@@ -46,8 +47,8 @@ func (m *Maintainer) MergeOnce(ctx context.Context, d *Directory, goOn func() bo
 type merging struct {
 	*Maintainer
 	goOn      func() bool
-	inputSize int64          // the most that one transaction's inputs may have
-	apart     []receipt.File // that make too large an output even with one other
+	inputSize int64    // the most that one transaction's inputs may have
+	apart     []string // the files that would grow too much in any merge
 	done      Merged
 }
 
@@ -58,7 +59,7 @@ func (m *merging) merge(ctx context.Context, d *Directory) error {
 	bySeries := m.smallFiles(d, m.changes)
 	began := false
 	for _, s := range slices.SortedFunc(maps.Keys(bySeries), series.compare) {
-		files := slices.DeleteFunc(bySeries[s], func(f receipt.File) bool { return slices.Contains(m.apart, f) })
+		files := slices.DeleteFunc(bySeries[s], func(f receipt.File) bool { return slices.Contains(m.apart, f.Path) })
 		for len(files) > 1 {
 			if began && !m.goOn() {
 				return ErrPaused
@@ -106,10 +107,12 @@ func (m *merging) mergeFirst(ctx context.Context, s series, files []receipt.File
 		return rest, nil
 	}
 	r, err := m.commit(ctx, describeMerge(s, inputs), func(w io.Writer) error { return merge.Write(ctx, &limitedWriter{w, m.cfg.TargetSize}) })
-	if errors.Is(err, errTooLarge) && len(inputs) > 2 {
+	if damage, ok := errors.AsType[*format.DamagedError](err); ok && errors.Is(err, schema.ErrRowTooWide) { // the file is sound
+		m.apart, err = append(m.apart, damage.Name), errTooLarge
+	} else if errors.Is(err, errTooLarge) && len(inputs) > 2 {
 		m.inputSize = size / 4 * 3
 	} else if errors.Is(err, errTooLarge) {
-		m.apart = append(m.apart, inputs[0])
+		m.apart = append(m.apart, inputs[0].Path)
 	}
 	if err != nil {
 		return nil, err

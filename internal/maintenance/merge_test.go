@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,9 +20,20 @@ import (
 	"sluice/sinks/store"
 )
 
-// Rows of one column grow to many times their size when they get the nulls of a later schema.
-func TestAnOutputThatOutgrowsItsInputsKeepsWithinTheTarget(t *testing.T) {
-	const target, narrowFiles, perFile = 400_000, 30, 500
+// Rows grow to many times their size when they get the nulls of a later schema.
+func TestFilesThatWouldGrowTooMuchStayApart(t *testing.T) {
+	columns := `"n":1`
+	for i := range 101 {
+		columns += fmt.Sprintf(`,"c%d":1`, i)
+	}
+	t.Run("past the target", func(t *testing.T) { mergeVersions(t, 400_000, 30, 500, `{"n":1}`, "{"+columns+"}") })
+	t.Run("past the nulls of one row", func(t *testing.T) {
+		mergeVersions(t, 1<<27, 1, 1, `{"l":[`+strings.Repeat(`{"n":1},`, 10_000)+`{"n":1}]}`, `{"l":[{`+columns+"}]}")
+	})
+}
+
+// mergeVersions stores files of a narrow body, and then one that begins with a wide body.
+func mergeVersions(t *testing.T, target int64, narrowFiles, perFile int, narrow, wide string) {
 	s := sinktest.Scene{T: t, FS: localfs.New(localfs.Options{}), Root: t.TempDir()}
 	root := rootdir.New(s.FS, "", s.Root)
 	daily, err := layout.New(layout.Options{Path: s.Root + "/%Y-%m-%d"})
@@ -33,17 +45,13 @@ func TestAnOutputThatOutgrowsItsInputsKeepsWithinTheTarget(t *testing.T) {
 	worker := s.Store(s.FS, func(cfg *store.Config) { cfg.Layout, cfg.Format, cfg.Rows = daily, mapper.Format(), mapper })
 	partition := sinktest.Partition
 	partition.TopicID = sinks.NoTopicID // of the length that listings expect
-	wide := `{"n":1`
-	for i := range 100 {
-		wide += fmt.Sprintf(`,"c%d":1`, i)
-	}
 	for i := range narrowFiles + 1 {
 		records := sinktest.Records(int64(i*perFile), int64((i+1)*perFile))
 		for _, r := range records {
-			r.Value, r.Timestamp = []byte(`{"n":1}`), time.Unix(0, 0)
+			r.Value, r.Timestamp = []byte(narrow), time.Unix(0, 0)
 		}
 		if i == narrowFiles {
-			records[0].Value = []byte(wide + "}")
+			records[0].Value = []byte(wide)
 		}
 		lease, err := sinktest.ClaimOf(t.Context(), worker, partition)
 		s.Must(err)
@@ -72,7 +80,7 @@ func TestAnOutputThatOutgrowsItsInputsKeepsWithinTheTarget(t *testing.T) {
 		}
 		records += n
 	}
-	if records != (narrowFiles+1)*perFile || len(s.Visible()) > 3 {
+	if records != int64((narrowFiles+1)*perFile) || len(s.Visible()) < 2 || len(s.Visible()) > 3 {
 		t.Errorf("%q hold %d records", s.Visible(), records)
 	}
 }
