@@ -51,8 +51,17 @@ func (c *Claim) publishCommitted(ctx context.Context) error {
 func (c *Claim) publish(ctx context.Context, r receipt.Receipt) (helped bool, err error) {
 	l := c.log
 	var others atomic.Bool
+	// A file that was moved away may come back under its name, after a later transaction has taken away the folder
+	// that it went to. A publisher that has slept through all that must not make the folder again.
+	isUnpublished := func() error {
+		if r.Change == nil {
+			return nil
+		}
+		_, err := l.fs.Stat(ctx, l.root.Path(l.folder.manifest(r.ID)))
+		return fencedIfMissing(err)
+	}
 	move := func(from, to string) error {
-		moved, err := l.root.Move(ctx, from, to)
+		moved, err := l.root.MoveIf(ctx, from, to, isUnpublished)
 		if err != nil {
 			return fmt.Errorf("publishing offsets %d to %d, which are committed and will be published once this is mended: %w", r.From, r.To-1, err)
 		}

@@ -76,9 +76,11 @@ func (m *Maintainer) restore(ctx context.Context, folder string, dryRun bool) (i
 	if restored = m.cfg.Keep == 0 || m.cfg.Now().Before(totals.End.Add(m.cfg.Keep)); !restored || dryRun {
 		return index, restored, nil
 	}
-	change := &receipt.Change{Discard: folder}
+	// The folder is renamed first, so that a process which is still publishing the expiry can move nothing into it again.
+	change := &receipt.Change{Discard: folder + "-undone"}
+	change.Moves = []receipt.Move{{From: folder, To: change.Discard}}
 	for _, move := range slices.Backward(index.Moves) {
-		change.Moves = append(change.Moves, receipt.Move{From: move.To, To: move.From})
+		change.Moves = append(change.Moves, receipt.Move{From: path.Join(change.Discard, path.Base(move.To)), To: move.From})
 		change.Restored.Add(receipt.DigestOf(move.From))
 	}
 	return index, true, m.claimed(ctx, func() error {

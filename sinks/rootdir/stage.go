@@ -53,6 +53,11 @@ const moveAttempts = 3
 //
 // A rename's "does not exist" is not enough to know that, since HDFS also says it of a missing destination folder.
 func (d *Dir) Move(ctx context.Context, from, to string) (moved bool, err error) {
+	return d.MoveIf(ctx, from, to, func() error { return nil })
+}
+
+// MoveIf is Move, and calls mayMake before it makes the folder. An error of that ends it.
+func (d *Dir) MoveIf(ctx context.Context, from, to string, mayMake func() error) (moved bool, err error) {
 	from, to = d.Path(from), d.Path(to)
 	for range moveAttempts {
 		if err = d.fs.Rename(ctx, from, to); !errors.Is(err, fs.ErrNotExist) {
@@ -60,6 +65,9 @@ func (d *Dir) Move(ctx context.Context, from, to string) (moved bool, err error)
 		}
 		if _, err := d.fs.Stat(ctx, from); err != nil {
 			return false, storage.IgnoreMissing(err)
+		}
+		if err := mayMake(); err != nil {
+			return false, err
 		}
 		if err := d.fs.MkdirAll(ctx, path.Dir(to)); err != nil {
 			return false, err

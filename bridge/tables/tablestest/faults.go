@@ -40,10 +40,12 @@ func RunFaults(t *testing.T, servers *Servers, calls Calls) {
 			job.check(s)
 			t.Logf("%s: %d calls", job.name, total)
 			for n := 1; n <= total; n++ {
-				t.Run(fmt.Sprint("crash after call ", n), func(t *testing.T) {
-					t.Parallel()
-					crash(job, job.newScene(t, servers), calls, n)
-				})
+				if job.meanwhile == nil {
+					t.Run(fmt.Sprint("crash after call ", n), func(t *testing.T) {
+						t.Parallel()
+						crash(job, job.newScene(t, servers), calls, n)
+					})
+				}
 				t.Run(fmt.Sprint("frozen before call ", n), func(t *testing.T) {
 					t.Parallel()
 					freeze(job, job.newScene(t, servers), calls, n)
@@ -104,8 +106,12 @@ func freeze(job job, s *scene, calls Calls, n int) {
 	}
 	s.Must(job.work(s, watched))
 	job.checkVisible(s)
-	wake()
-	job.checkVisible(s)
+	if job.meanwhile != nil {
+		job.meanwhile(s)
+	}
+	if wake(); job.meanwhile == nil {
+		job.checkVisible(s)
+	}
 	s.Must(job.work(s, watched))
 	job.check(s)
 }

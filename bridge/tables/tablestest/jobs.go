@@ -26,6 +26,7 @@ const (
 	foreignName    = "part-00000.txt"
 	foreignContent = "another program's\n"
 	mergedRecords  = 6
+	aDay           = config.Age(24 * time.Hour)
 )
 
 // job is one piece of the keeper's work.
@@ -36,6 +37,9 @@ type job struct {
 
 	checkVisible func(*scene) // what readers see when the work is done
 	checkState   func(*scene)
+
+	// meanwhile, if set, happens before a frozen process is woken. Such a job has no crashes.
+	meanwhile func(*scene)
 }
 
 func jobs() []job {
@@ -54,19 +58,22 @@ func jobs() []job {
 		}
 		return err
 	}
+	bringBack := func(s *scene) {
+		s.wantExpired(s.Stored)
+		s.Settings.Keep = 0
+		s.Must(undo(s, nil))
+		s.wantBack()
+		s.Settings.Keep = aDay
+	}
 	return []job{
-		{"merge", (*scene).deliver, keep, (*scene).wantMerged, func(s *scene) { s.wantExpired(0) }},
-		{"expiry", (*scene).ageOut, keep, (*scene).wantGone, func(s *scene) {
-			s.wantExpired(s.Stored)
-			s.Settings.Keep = 0
-			s.Must(undo(s, nil))
-			s.wantBack()
-		}},
+		{"merge", (*scene).deliver, keep, (*scene).wantMerged, func(s *scene) { s.wantExpired(0) }, nil},
+		{"expiry", (*scene).ageOut, keep, (*scene).wantGone, bringBack, nil},
+		{"expiry that is undone meanwhile", (*scene).ageOut, keep, (*scene).wantGone, bringBack, bringBack},
 		{"undoing", func(s *scene) {
 			s.ageOut()
 			s.Keep()
 			s.Settings.Keep = 0
-		}, undo, (*scene).wantBack, func(s *scene) { s.wantExpired(0) }},
+		}, undo, (*scene).wantBack, func(s *scene) { s.wantExpired(0) }, nil},
 		{"emptying the trash", func(s *scene) {
 			s.ageOut()
 			s.Keep()
@@ -76,7 +83,7 @@ func jobs() []job {
 			if left := s.Names("_sluice/_" + Group + "/_keeper/_expired"); len(left) > 0 {
 				s.T.Fatalf("the trash still holds %q", left)
 			}
-		}},
+		}, nil},
 	}
 }
 
@@ -122,7 +129,7 @@ func (s *scene) ageOut() {
 	s.Keep()
 	s.Deliver(1, OldHour, 1)
 	s.Keep()
-	s.Settings.Keep = config.Age(24 * time.Hour)
+	s.Settings.Keep = aDay
 }
 
 // watched makes one call at a time, and has the reader look after each change.
