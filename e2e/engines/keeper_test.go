@@ -15,9 +15,6 @@ import (
 	"sluice/e2e/harness"
 )
 
-// pagesWithQueries are those whose SELECT statements this file runs.
-var pagesWithQueries = []string{"README.md", "docs/guides/logs-to-table.md", "docs/guides/topics-to-tables.md"}
-
 // kept is the servers of tables that sluice keeps. Spark is given no statement but the queries.
 type kept struct {
 	kafka     *harness.Kafka

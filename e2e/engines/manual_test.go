@@ -27,6 +27,9 @@ const (
 
 var enginesByName = map[string][]engine{"Hive": {hive2, hive3, hive4}, "Hive 4": {hive4}, "Spark": {spark}}
 
+// pagesWithQueries are those whose SELECT statements TestTablesThatKeepThemselves runs.
+var pagesWithQueries = []string{"README.md", "docs/guides/logs-to-table.md", "docs/guides/topics-to-tables.md"}
+
 // definition is a table of the manual, for one of the comments above it, such as "-- Hive 4, Spark: FORMAT=parquet".
 type definition struct {
 	page, sql string
