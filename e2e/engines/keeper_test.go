@@ -76,7 +76,7 @@ func (k kept) fromTheReadme(t *testing.T) {
 		want = append(want, row{"hour": hour, "requests": n})
 	}
 	page := k.page(t, pagesWithQueries[0], "readme", log)
-	harness.MustRun(t, page.Configurations[0].With(harness.Env{"SLUICE_SINK_LAKE_GROUP_ID": "readme"}), "run", "--once")
+	harness.MustRun(t, page.Configurations[0].With(harness.Env{"SLUICE_AGENT_ID": "readme", "SLUICE_SINK_LAKE_GROUP_ID": "readme"}), "run", "--once")
 	k.ask(t, query{name: "by hour", statements: page.Queries, want: want})
 	if files := k.hdfs.ReadTree(t, "/lake/readme"); len(files) != len(directories) {
 		t.Errorf("%d hours have %d files", len(directories), len(files))
