@@ -76,6 +76,15 @@ linters:
           deny:
             - pkg: sluice/bridge/audit
               desc: read where a sink stands through bridge/internal/survey
+        source-agent:
+          files: ["**/internal/sourceagent/**", "**/cmd/internal/cli/**", "**/cmd/sluice-agent/**", "!$test"]
+          deny:
+            - pkg: sluice/bridge$
+              desc: sluice-agent links nothing that sinks need
+            - pkg: sluice/bridge/outputs
+              desc: sluice-agent links nothing that sinks need
+            - pkg: sluice/sinks
+              desc: sluice-agent links nothing that sinks need
         keeper:
           files: ["**/bridge/internal/keeper/**", "!$test"]
           list-mode: lax

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -15,20 +14,15 @@ import (
 	"sluice/bridge/config"
 	"sluice/bridge/kafka"
 	"sluice/bridge/outputs"
-	"sluice/offsets/positions"
+	"sluice/internal/sourceagent"
 )
 
 const partitionsTimeout = 5 * time.Second
 
 // Check finds what would hurt later. Offline, it looks only at the configuration.
 func (a *Agent) Check(ctx context.Context, offline bool) []config.Finding {
-	findings := []config.Finding{{
-		Level: config.OK, Subject: "configuration",
-		Message: fmt.Sprintf("valid (sources: %d, sinks and groups: %d)", len(a.sources), len(a.outputs)),
-	}}
-	for _, w := range a.warnings {
-		findings = append(findings, config.Finding{Level: config.Warn, Subject: w.Variable, Message: w.Message})
-	}
+	half := a.sourceHalf()
+	findings := half.CheckConfiguration(len(a.outputs))
 	topics := make([][]string, len(a.outputs))
 	for i, o := range a.outputs {
 		if topics[i] = o.Topics; !offline {
@@ -40,9 +34,7 @@ func (a *Agent) Check(ctx context.Context, offline bool) []config.Finding {
 	var probes []func() []config.Finding
 	if !offline {
 		probes = append(probes, func() []config.Finding { return a.checkKafka(ctx, slices.Concat(topics...)) })
-		for _, src := range a.sources {
-			probes = append(probes, src.settings.Probe)
-		}
+		probes = append(probes, half.SourceProbes()...)
 	}
 	for i, o := range a.outputs {
 		probes = append(probes, a.sinkProbes(ctx, o, topics[i], offline)...)
@@ -50,13 +42,7 @@ func (a *Agent) Check(ctx context.Context, offline bool) []config.Finding {
 	if !offline && slices.ContainsFunc(a.outputs, (*outputs.Output).Stores) {
 		probes = append(probes, func() []config.Finding { return []config.Finding{a.checkScratch()} })
 	}
-	results := make([][]config.Finding, len(probes))
-	var probing sync.WaitGroup
-	for i, probe := range probes {
-		probing.Go(func() { results[i] = probe() })
-	}
-	probing.Wait()
-	return append(findings, slices.Concat(results...)...)
+	return append(findings, sourceagent.Probe(probes)...)
 }
 
 // checkKafka inspects the cluster and, if that works, what the outputs have done with it so far.
@@ -72,15 +58,8 @@ func (a *Agent) checkKafka(ctx context.Context, consumed []string) []config.Find
 }
 
 func (a *Agent) use(consumed []string) kafka.Use {
-	use := kafka.Use{Produced: a.producedTopics(), Consumed: consumed, Positions: len(a.sources) > 0, BatchBytes: map[string]int{}}
-	for _, src := range a.sources {
-		for _, topic := range src.settings.Shared().Topics() {
-			use.BatchBytes[topic] = max(use.BatchBytes[topic], src.settings.Shared().BatchBytes())
-		}
-		if src.kind.Transactional {
-			use.TransactionalIDs = append(use.TransactionalIDs, positions.Owner{Agent: a.Settings.AgentID, Name: src.Name}.TransactionalID())
-		}
-	}
+	use := a.sourceHalf().Use()
+	use.Consumed = consumed
 	for _, o := range a.outputs {
 		use.Groups = append(use.Groups, o.GroupID)
 	}

@@ -44,7 +44,7 @@ func (a *Agent) checkMarkers(ctx context.Context, of tables.Sink, offline bool) 
 	ctx, cancel := context.WithTimeout(ctx, rosterTimeout)
 	defer cancel()
 	var awaited roster.Sources
-	snapshot, err := roster.Read(ctx, &a.kafka, a.Log, new(positions.Follower), positions.Stable)
+	snapshot, err := roster.Read(ctx, a.kafka, a.Log, new(positions.Follower), positions.Stable)
 	if err == nil {
 		awaited, err = sink.Awaited().Read(ctx, snapshot)
 	}

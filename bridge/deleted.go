@@ -11,6 +11,7 @@ import (
 	"sluice/bridge/outputs"
 	"sluice/bridge/runner"
 	"sluice/internal/backoff"
+	"sluice/internal/sourceagent"
 	"sluice/offsets"
 	"sluice/sinks/ledger"
 )
@@ -53,7 +54,7 @@ func (a *Agent) finishDeleted(ctx context.Context, o *outputs.Output, r *runner.
 		}
 		o.Metrics.Log.Info().Msgf("waiting for the last transaction of a deleted topic, which is left to its own worker for %s", offsets.DeletionGrace)
 		if !backoff.Sleep(ctx, deletedPoll) {
-			return errInterrupted
+			return sourceagent.ErrInterrupted
 		}
 	}
 }

@@ -23,10 +23,10 @@ func (a *Agent) newKeepers(runners []*runner.Runner) (keepers []*keeper.Keeper) 
 				continue
 			}
 			keepers = append(keepers, keeper.New(keeper.Config{
-				Kafka: &a.kafka, GroupID: o.GroupID, Interval: sink.Tables.Interval(), Metrics: o.Metrics,
+				Kafka: a.kafka, GroupID: o.GroupID, Interval: sink.Tables.Interval(), Metrics: o.Metrics,
 				Subscribed: runners[i].Subscribed, Owns: runners[i].Owns,
 				NewReceipts: func() keeper.Receipts { return ledger.NewFeed(sink.Root, o.GroupID) },
-				Steps:       tables.NewSteps(sink.Tables, &a.kafka, o.Metrics),
+				Steps:       tables.NewSteps(sink.Tables, a.kafka, o.Metrics),
 			}))
 		}
 	}

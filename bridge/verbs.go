@@ -12,7 +12,7 @@ import (
 
 // Auditor returns an auditor of every sink and group, or of the one that is named.
 func (a *Agent) Auditor(name string) (*audit.Auditor, error) {
-	return audit.New(&a.kafka, a.Log, a.outputs, name)
+	return audit.New(a.kafka, a.Log, a.outputs, name)
 }
 
 // ResetOffsets moves the position of the sink or group that is named, or of the only one.
@@ -21,10 +21,10 @@ func (a *Agent) ResetOffsets(ctx context.Context, name string, opts reset.Option
 	if err != nil {
 		return nil, err
 	}
-	return reset.Run(ctx, &a.kafka, a.Log, chosen, opts)
+	return reset.Run(ctx, a.kafka, a.Log, chosen, opts)
 }
 
 // RetireSources says that sources are gone for good.
 func (a *Agent) RetireSources(ctx context.Context, opts retire.Options) ([]roster.Entry, error) {
-	return retire.Run(ctx, &a.kafka, a.Log, a.outputs, opts)
+	return retire.Run(ctx, a.kafka, a.Log, a.outputs, opts)
 }

@@ -12,13 +12,14 @@ import (
 
 	"sluice/bridge"
 	"sluice/bridge/audit"
+	"sluice/cmd/internal/cli"
 )
 
 // withOperatorAgent is an action for a verb that runs no source and no sink, so Kafka's variables may be all that it has.
 // A signal ends its context.
-func withOperatorAgent(do func(context.Context, console, *bridge.Agent) error) action {
-	return func(c console, _ []string) error {
-		agent, err := bridge.LoadWith(bridge.LoadOptions{Env: c.env, Log: c.logger(), Stdout: io.Discard, AllowEmpty: true})
+func withOperatorAgent(do func(context.Context, cli.Console, *bridge.Agent) error) cli.Action {
+	return func(c cli.Console, _ []string) error {
+		agent, err := bridge.LoadWith(bridge.LoadOptions{Env: c.Env, Log: c.Logger(), Stdout: io.Discard, AllowEmpty: true})
 		if err != nil {
 			return err
 		}
@@ -31,8 +32,8 @@ func withOperatorAgent(do func(context.Context, console, *bridge.Agent) error) a
 }
 
 // withAuditor is an action on the sink that a flag names, or on all.
-func withAuditor(sink *string, do func(context.Context, console, *audit.Auditor) error) action {
-	return withOperatorAgent(func(ctx context.Context, c console, agent *bridge.Agent) error {
+func withAuditor(sink *string, do func(context.Context, cli.Console, *audit.Auditor) error) cli.Action {
+	return withOperatorAgent(func(ctx context.Context, c cli.Console, agent *bridge.Agent) error {
 		auditor, err := agent.Auditor(*sink)
 		if err != nil {
 			return err

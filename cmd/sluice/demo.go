@@ -15,14 +15,15 @@ import (
 
 	"sluice/bridge"
 	"sluice/bridge/config"
+	"sluice/cmd/internal/cli"
 )
 
 const maxDemoLines = 5_000_000
 
-func demoVerb(flags *flag.FlagSet) action {
+func demoVerb(flags *flag.FlagSet) cli.Action {
 	dir := flags.String("dir", "", "store in `DIR`, and not in a new temporary directory")
 	lines := flags.Int("lines", 100_000, "without files, generate a log of `N` lines (100000)")
-	return func(c console, files []string) error {
+	return func(c cli.Console, files []string) error {
 		if *lines < 1 || *lines > maxDemoLines {
 			return config.UsageError(fmt.Sprintf("--lines must be from 1 to %d", maxDemoLines))
 		}
@@ -48,19 +49,19 @@ func demoVerb(flags *flag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		return c.demo(inputs, *dir, read)
+		return demo(c, inputs, *dir, read)
 	}
 }
 
-func (c console) demo(inputs, dir string, read int64) error {
+func demo(c cli.Console, inputs, dir string, read int64) error {
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
 	if err != nil {
 		return fmt.Errorf("starting the embedded broker: %w", err)
 	}
 	defer broker.Close()
-	fmt.Fprintln(c.stdout, "Started an embedded Kafka-protocol broker. It is for trying things out: it keeps its data in memory only.")
+	fmt.Fprintln(c.Stdout, "Started an embedded Kafka-protocol broker. It is for trying things out: it keeps its data in memory only.")
 
-	env := config.Environment{ // not the user's variables: the demo must not touch what they point at
+	c.Env = config.Environment{ // not the user's variables: the demo must not touch what they point at
 		"SLUICE_KAFKA_BROKERS":     broker.ListenAddrs()[0],
 		"SLUICE_SOURCE_DEMO_TYPE":  "tail",
 		"SLUICE_SOURCE_DEMO_PATHS": filepath.Join(inputs, "*"),
@@ -69,9 +70,9 @@ func (c console) demo(inputs, dir string, read int64) error {
 		"SLUICE_SINK_DEMO_TOPICS":  "logs",
 		"SLUICE_SINK_DEMO_PATH":    strings.ReplaceAll(dir, "%", "%%") + "/%Y/%m/%d/%H",
 		"SLUICE_ADMIN_ADDR":        bridge.AdminOff,
-		"SLUICE_LOG_LEVEL":         cmp.Or(c.env["SLUICE_LOG_LEVEL"], "warn"),
+		"SLUICE_LOG_LEVEL":         cmp.Or(c.Env["SLUICE_LOG_LEVEL"], "warn"),
 	}
-	agent, err := bridge.LoadWith(bridge.LoadOptions{Env: env, Log: c.logger(), Stdout: c.stdout})
+	agent, err := load(c)
 	if err != nil {
 		return err
 	}
@@ -81,21 +82,21 @@ func (c console) demo(inputs, dir string, read int64) error {
 	}
 	before, err := dataFiles(dir)
 	if err == nil {
-		err = c.run(agent, true)
+		err = c.Run(agent, true)
 	}
 	if err != nil {
 		return err
 	}
-	return c.reportDemo(dir, before, read)
+	return reportDemo(c, dir, before, read)
 }
 
 // reportDemo counts the lines of the new files by reading them back.
-func (c console) reportDemo(dir string, before []string, read int64) error {
+func reportDemo(c cli.Console, dir string, before []string, read int64) error {
 	files, err := dataFiles(dir)
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(c.stdout, "Stored under %s:\n", printable(dir))
+	fmt.Fprintf(c.Stdout, "Stored under %s:\n", cli.Printable(dir))
 	var stored int64
 	for _, file := range files {
 		if slices.Contains(before, file) {
@@ -106,12 +107,12 @@ func (c console) reportDemo(dir string, before []string, read int64) error {
 			return err
 		}
 		stored += lines
-		fmt.Fprintf(c.stdout, "  %s  (%s lines)\n", printable(file), humanize.Comma(lines))
+		fmt.Fprintf(c.Stdout, "  %s  (%s lines)\n", cli.Printable(file), humanize.Comma(lines))
 	}
 	counts := fmt.Sprintf("%s lines read, %s lines stored", humanize.Comma(read), humanize.Comma(stored))
 	if stored != read {
 		return errors.New(counts + ": the counts differ. A line over 960 KiB is stored in parts, and a file that changed meanwhile gives other counts")
 	}
-	_, err = fmt.Fprintln(c.stdout, counts+": the counts match.")
+	_, err = fmt.Fprintln(c.Stdout, counts+": the counts match.")
 	return err
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"sluice/cmd/internal/cli"
 )
 
 var update = flag.Bool("update", false, "rewrite the tables of docs/configuration.md")
@@ -19,7 +21,7 @@ const (
 func TestReferenceMatchesEnv(t *testing.T) {
 	_, listing, _ := sluice(t, "", "env")
 	_, encoded, _ := sluice(t, "", "env", "--json")
-	var variables []variable
+	var variables []cli.Variable
 	if err := json.Unmarshal([]byte(encoded), &variables); err != nil {
 		t.Fatal(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"sluice/bridge/config"
+	"sluice/cmd/internal/cli"
 )
 
 func TestNoVerbLeavesTheEnvironmentChanged(t *testing.T) {
@@ -21,7 +22,7 @@ func TestNoVerbLeavesTheEnvironmentChanged(t *testing.T) {
 		{"demo", "--lines", "1", "--dir", t.TempDir()},
 	} {
 		var out strings.Builder
-		if code := execute(console{stdout: &out, stderr: &out}, append(args, "--env-file", file)); code != exitDone {
+		if code := program().Execute(cli.Console{Stdout: &out, Stderr: &out}, append(args, "--env-file", file)); code != cli.ExitDone {
 			t.Errorf("%s exited %d: %s", args[0], code, &out)
 		}
 		if !maps.Equal(before, config.ProcessEnvironment()) {

@@ -12,21 +12,22 @@ import (
 
 	"sluice/bridge"
 	"sluice/bridge/tables"
+	"sluice/cmd/internal/cli"
 )
 
-func expireVerb(flags *flag.FlagSet) action {
+func expireVerb(flags *flag.FlagSet) cli.Action {
 	sink := flags.String("sink", "", "only the sink or group called `NAME`")
 	dryRun := flags.Bool("dry-run", false, "say what would happen, by this host's clock, and change nothing")
 	undo := flags.Bool("undo", false, "bring back what has expired in the last day, and is within KEEP as it is set now")
 	asJSON := flags.Bool("json", false, "print the directories as JSON")
-	return withOperatorAgent(func(ctx context.Context, c console, agent *bridge.Agent) error {
+	return withOperatorAgent(func(ctx context.Context, c cli.Console, agent *bridge.Agent) error {
 		work := agent.Expire
 		if *undo {
 			work = agent.UndoExpiry
 		}
 		var all []tables.Expired
 		var count atomic.Int64
-		endProgress := c.showProgress(func() string { return fmt.Sprint(count.Load(), " directories done") })
+		endProgress := c.ShowProgress(func() string { return fmt.Sprint(count.Load(), " directories done") })
 		err := work(ctx, *sink, *dryRun, func(e tables.Expired) {
 			all = append(all, e)
 			count.Add(1)
@@ -36,14 +37,14 @@ func expireVerb(flags *flag.FlagSet) action {
 		case err != nil && len(all) == 0:
 			return err
 		case *asJSON:
-			return errors.Join(err, printJSON(c.stdout, all))
+			return errors.Join(err, cli.PrintJSON(c.Stdout, all))
 		}
-		return errors.Join(err, printExpired(c.stdout, all, *dryRun, *undo))
+		return errors.Join(err, printExpired(c.Stdout, all, *dryRun, *undo))
 	})
 }
 
 func printExpired(w io.Writer, all []tables.Expired, dryRun, undo bool) error {
-	table := newTable(w)
+	table := cli.NewTable(w)
 	var files, pastKeep int
 	var records int64
 	heading := "SINK\tDIRECTORY\tFILES\tSIZE\tRECORDS\tREMARK\n"
@@ -54,7 +55,7 @@ func printExpired(w io.Writer, all []tables.Expired, dryRun, undo bool) error {
 		}
 		files, records = files+e.Files, records+e.Records+e.Dead
 		remark := amounts(", ", amount{e.Dead, "dead letters"}, amount{e.Uncounted, "files uncounted"}, amount{int64(e.Left), "other files stay"})
-		fmt.Fprintf(table, "%s%s\t%s\t%d\t%s\t%d\t%s\n", heading, e.Sink, printable(e.Directory), e.Files, humanize.IBytes(uint64(e.Bytes)), e.Records+e.Dead, remark)
+		fmt.Fprintf(table, "%s%s\t%s\t%d\t%s\t%d\t%s\n", heading, e.Sink, cli.Printable(e.Directory), e.Files, humanize.IBytes(uint64(e.Bytes)), e.Records+e.Dead, remark)
 		heading = ""
 	}
 	fmt.Fprintf(table, "%d files with %d records ", files, records)

@@ -13,14 +13,15 @@ import (
 	"sluice/bridge"
 	"sluice/bridge/config"
 	"sluice/bridge/flume/convert"
+	"sluice/cmd/internal/cli"
 )
 
-func importVerb(flags *flag.FlagSet) action {
+func importVerb(flags *flag.FlagSet) cli.Action {
 	options := convert.Options{Home: os.Getenv("HOME")}
 	flags.StringVar(&options.Agent, "agent", "", "the agent's `NAME`, if the file has several")
 	flags.StringVar(&options.Brokers, "brokers", "", "Kafka's brokers as a `LIST` of host:port, in place of any in the file")
 	flags.StringVar(&options.TopicPrefix, "topic-prefix", "", "the `TEXT` before a channel's name in its new topic; by default the agent's name and a dash")
-	return func(c console, args []string) error {
+	return func(c cli.Console, args []string) error {
 		if len(args) != 1 {
 			return config.UsageError("it takes one Flume properties file")
 		}
@@ -28,7 +29,7 @@ func importVerb(flags *flag.FlagSet) action {
 		if err != nil {
 			return config.UsageError(err.Error())
 		}
-		options.LookupEnv = c.env.Lookup
+		options.LookupEnv = c.Env.Lookup
 		file, err := convert.Convert(text, options)
 		if err != nil {
 			return config.UsageError(args[0] + ": " + err.Error())
@@ -36,11 +37,11 @@ func importVerb(flags *flag.FlagSet) action {
 		if len(file.Blocked()) == 0 { // or the reader would only repeat it
 			file.Refuse(problemsOf(file.Variables()))
 		}
-		if _, err := io.WriteString(c.stdout, file.String()); err != nil {
+		if _, err := io.WriteString(c.Stdout, file.String()); err != nil {
 			return err
 		}
 		for _, step := range file.ToDo() {
-			fmt.Fprintln(c.stderr, "to do:", printable(step))
+			fmt.Fprintln(c.Stderr, "to do:", cli.Printable(step))
 		}
 		if blocked := file.Blocked(); len(blocked) > 0 {
 			return errors.New("the output is incomplete, because this was not carried over:\n  " + strings.Join(blocked, "\n  "))

@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
+
+	"sluice/cmd/internal/cli"
 )
 
 const flumeSample = "testdata/flume.conf"
@@ -49,7 +51,7 @@ func TestImportGivesWhatCheckAccepts(t *testing.T) {
 		},
 	} {
 		code, output, stderr := sluice(t, "", "import", flumeSample, "--agent", agent)
-		if code != exitDone || strings.Contains(output+stderr, "hunter2") || strings.Contains(stderr, "ecret") {
+		if code != cli.ExitDone || strings.Contains(output+stderr, "hunter2") || strings.Contains(stderr, "ecret") {
 			t.Fatalf("%s: exit %d: %s%s", agent, code, output, stderr)
 		}
 		for _, want := range wanted {
@@ -57,7 +59,7 @@ func TestImportGivesWhatCheckAccepts(t *testing.T) {
 				t.Errorf("%s lacks %q", agent, want)
 			}
 		}
-		if code, _, stderr := sluice(t, "", "check", "--offline", "--env-file", write(t, "sluice.env", output)); code != exitDone {
+		if code, _, stderr := sluice(t, "", "check", "--offline", "--env-file", write(t, "sluice.env", output)); code != cli.ExitDone {
 			t.Errorf("%s: %s", agent, stderr)
 		}
 		if t.Failed() {
@@ -126,45 +128,45 @@ a.sinks.k.hdfs.path = hdfs://nn:8020/logs
 		code int
 		text string
 	}{
-		"a.sources.r.type = com.example.ExecSource":                                    {exitFailed, "com.example.ExecSource"},
-		"a.sinks.k.type = hbase":                                                       {exitFailed, "keep this sink in Flume"},
-		"a.sinks.k.serializer = com.example.Csv$Builder":                               {exitDone, "Flume ignores it in a SequenceFile"},
-		"a.sinks.k.hdfs.codeC = lzop":                                                  {exitFailed, "a codec that sluice writes"},
-		"a.sinks.k.hdfs.path = s3a://bucket/logs":                                      {exitFailed, "writes to hdfs://"},
-		"a.sinks.k.hdfs.path = hdfs://cluster/logs":                                    {exitFailed, "HADOOP_CONF_DIR"},
-		"a.sinks.k.hdfs.path = file:///logs/50%-%Y":                                    {exitDone, "PATH=/logs/50%%-%Y"},
-		"a.sinks.k.hdfs.rollSize = 0 # never":                                          {exitFailed, "a comment needs a line of its own"},
-		"a.sinks.k.hdfs.timeZone = GMT-05:00":                                          {exitDone, "TIME_ZONE=Etc/GMT+5"},
-		"a.sinks.k.hdfs.filePrefix = \xb2\xe2":                                         {exitFailed, "save the file as UTF-8"},
-		"a.sinks.k.channel = d":                                                        {exitFailed, "one of the agent's channels"},
-		"a.sources.r.port = ${env:NO_SUCH_PORT}":                                       {exitFailed, "set NO_SUCH_PORT"},
-		"a.sources.r.port = ${sys:port}":                                               {exitFailed, "only inside Flume"},
-		"a.sources.r.port = ${p}\np = 77":                                              {exitDone, "localhost:77"},
-		"a.sources.r.type = avro\na.sources.r.ipFilter=true":                           {exitFailed, "open to all"},
-		"a.sources.r.selector.type = multiplexing":                                     {exitDone, "TOPIC=a-r-unrouted"},
-		interceptor + "type = com.example.Etl$Builder":                                 {exitFailed, "com.example.Etl"},
-		interceptor + "type = regex_filter\na.sources.r.interceptors.i.regex = ^(?!x)": {exitFailed, "look-around"},
-		kafkaSource + interceptor + "type = static":                                    {exitFailed, "only in its own sources"},
-		kafkaSource + interceptor + "type = com.example.Etl$Builder":                   {exitFailed, "marked Fill in"},
-		kafkaSource + "a.sources.r.kafka.topics.regex = ^logs-[0-9]+$":                 {exitDone, "TOPICS_PATTERN='^logs-[0-9]+$'"},
-		kafkaSource + extractor:                                                        {exitDone, "PARSE_PATTERN='^(?<timestamp>[0-9]+)'"},
-		kafkaSource + "a.sinks.k.type = org.apache.flume.sink.kafka.KafkaSink":         {exitFailed, "does not copy one topic"},
-		"a.sinks.k.type = org.apache.flume.sink.kafka.KafkaSink\na.sinks.k.brokerList = k:9092\na.sinks.k.topic = out": {exitDone, "SOURCE_R_TOPIC=out\nSLUICE_SOURCE_R_KEY_HEADER=key"},
-		"a.sinks = k l\na.sinks.l.type = file_roll\na.sinks.l.channel = c\na.sinks.l.sink.directory = /l":              {exitDone, "GROUP_C_SINKS=k,l"},
-		"a.sources.r.channels = c d\na.channels.d.type = file":                                                         {exitFailed, `"d" is not one of the agent's channels: a.channels has "c"; the file has its properties, so add it`},
-		"a.sources.r.channels = c d e": {exitFailed, `"d", "e" are not among the agent's channels: a.channels has "c"; correct the name`},
-		"a.sources.r.selector.type = multiplexing\na.sources.r.selector.mapping.x = C": {exitFailed, `"C" is not one of the agent's channels`},
-		"a.channels =":     {exitFailed, `"c" is not one of the agent's channels: a.channels is not set`},
-		"a.channels = c,d": {exitFailed, "put only spaces between names"},
-		"a.sinkgroups = g\na.sinkgroups.g.sinks = k l": {exitDone, `"l" is not one of the agent's sinks: a.sinks has "k"`},
-		"a.sinks = k # the lake":                       {exitFailed, "a comment needs a line of its own"},
-		"b.sinks = k":                                  {exitUsage, "--agent: a, b"},
-		"a.sources = r \\ \n s":                        {exitUsage, "line 12 has a space after"},
-		`a.x = C:\users`:                               {exitUsage, "Line 12"},
-		"#" + strings.Repeat("x", 1<<20):               {exitUsage, "over 1 MiB"},
+		"a.sources.r.type = com.example.ExecSource":                                    {cli.ExitFailed, "com.example.ExecSource"},
+		"a.sinks.k.type = hbase":                                                       {cli.ExitFailed, "keep this sink in Flume"},
+		"a.sinks.k.serializer = com.example.Csv$Builder":                               {cli.ExitDone, "Flume ignores it in a SequenceFile"},
+		"a.sinks.k.hdfs.codeC = lzop":                                                  {cli.ExitFailed, "a codec that sluice writes"},
+		"a.sinks.k.hdfs.path = s3a://bucket/logs":                                      {cli.ExitFailed, "writes to hdfs://"},
+		"a.sinks.k.hdfs.path = hdfs://cluster/logs":                                    {cli.ExitFailed, "HADOOP_CONF_DIR"},
+		"a.sinks.k.hdfs.path = file:///logs/50%-%Y":                                    {cli.ExitDone, "PATH=/logs/50%%-%Y"},
+		"a.sinks.k.hdfs.rollSize = 0 # never":                                          {cli.ExitFailed, "a comment needs a line of its own"},
+		"a.sinks.k.hdfs.timeZone = GMT-05:00":                                          {cli.ExitDone, "TIME_ZONE=Etc/GMT+5"},
+		"a.sinks.k.hdfs.filePrefix = \xb2\xe2":                                         {cli.ExitFailed, "save the file as UTF-8"},
+		"a.sinks.k.channel = d":                                                        {cli.ExitFailed, "one of the agent's channels"},
+		"a.sources.r.port = ${env:NO_SUCH_PORT}":                                       {cli.ExitFailed, "set NO_SUCH_PORT"},
+		"a.sources.r.port = ${sys:port}":                                               {cli.ExitFailed, "only inside Flume"},
+		"a.sources.r.port = ${p}\np = 77":                                              {cli.ExitDone, "localhost:77"},
+		"a.sources.r.type = avro\na.sources.r.ipFilter=true":                           {cli.ExitFailed, "open to all"},
+		"a.sources.r.selector.type = multiplexing":                                     {cli.ExitDone, "TOPIC=a-r-unrouted"},
+		interceptor + "type = com.example.Etl$Builder":                                 {cli.ExitFailed, "com.example.Etl"},
+		interceptor + "type = regex_filter\na.sources.r.interceptors.i.regex = ^(?!x)": {cli.ExitFailed, "look-around"},
+		kafkaSource + interceptor + "type = static":                                    {cli.ExitFailed, "only in its own sources"},
+		kafkaSource + interceptor + "type = com.example.Etl$Builder":                   {cli.ExitFailed, "marked Fill in"},
+		kafkaSource + "a.sources.r.kafka.topics.regex = ^logs-[0-9]+$":                 {cli.ExitDone, "TOPICS_PATTERN='^logs-[0-9]+$'"},
+		kafkaSource + extractor:                                                        {cli.ExitDone, "PARSE_PATTERN='^(?<timestamp>[0-9]+)'"},
+		kafkaSource + "a.sinks.k.type = org.apache.flume.sink.kafka.KafkaSink":         {cli.ExitFailed, "does not copy one topic"},
+		"a.sinks.k.type = org.apache.flume.sink.kafka.KafkaSink\na.sinks.k.brokerList = k:9092\na.sinks.k.topic = out": {cli.ExitDone, "SOURCE_R_TOPIC=out\nSLUICE_SOURCE_R_KEY_HEADER=key"},
+		"a.sinks = k l\na.sinks.l.type = file_roll\na.sinks.l.channel = c\na.sinks.l.sink.directory = /l":              {cli.ExitDone, "GROUP_C_SINKS=k,l"},
+		"a.sources.r.channels = c d\na.channels.d.type = file":                                                         {cli.ExitFailed, `"d" is not one of the agent's channels: a.channels has "c"; the file has its properties, so add it`},
+		"a.sources.r.channels = c d e": {cli.ExitFailed, `"d", "e" are not among the agent's channels: a.channels has "c"; correct the name`},
+		"a.sources.r.selector.type = multiplexing\na.sources.r.selector.mapping.x = C": {cli.ExitFailed, `"C" is not one of the agent's channels`},
+		"a.channels =":     {cli.ExitFailed, `"c" is not one of the agent's channels: a.channels is not set`},
+		"a.channels = c,d": {cli.ExitFailed, "put only spaces between names"},
+		"a.sinkgroups = g\na.sinkgroups.g.sinks = k l": {cli.ExitDone, `"l" is not one of the agent's sinks: a.sinks has "k"`},
+		"a.sinks = k # the lake":                       {cli.ExitFailed, "a comment needs a line of its own"},
+		"b.sinks = k":                                  {cli.ExitUsage, "--agent: a, b"},
+		"a.sources = r \\ \n s":                        {cli.ExitUsage, "line 12 has a space after"},
+		`a.x = C:\users`:                               {cli.ExitUsage, "Line 12"},
+		"#" + strings.Repeat("x", 1<<20):               {cli.ExitUsage, "over 1 MiB"},
 	} {
 		code, stdout, stderr := sluice(t, "", "import", write(t, "flume.conf", agent+more))
-		if text := map[bool]string{true: unwrapped(stdout), false: stderr}[code == exitDone]; code != want.code || !strings.Contains(text, want.text) {
+		if text := map[bool]string{true: unwrapped(stdout), false: stderr}[code == cli.ExitDone]; code != want.code || !strings.Contains(text, want.text) {
 			t.Errorf("%.200s: exit %d: %s%s", more, code, stdout, stderr)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"sluice/bridge/config"
+	"sluice/cmd/internal/cli"
 )
 
 // sluice runs a command line with exactly these variables, given as NAME=value.
@@ -20,7 +21,7 @@ func sluice(t *testing.T, env string, args ...string) (code int, stdout, stderr 
 		t.Setenv("SLUICE_"+key, value)
 	}
 	var out, errs strings.Builder
-	return execute(console{stdout: &out, stderr: &errs}, args), out.String(), errs.String()
+	return program().Execute(cli.Console{Stdout: &out, Stderr: &errs}, args), out.String(), errs.String()
 }
 
 func write(t *testing.T, name, text string) string {
@@ -36,25 +37,25 @@ func TestCommandLines(t *testing.T) {
 		code int
 		text string
 	}{
-		"":                          {exitUsage, "Usage:"},
-		"--help":                    {exitDone, "Exit codes"},
-		"help run":                  {exitDone, "--once"},
-		"--version":                 {exitDone, "sluice dev"},
-		"fly":                       {exitUsage, `no verb "fly"`},
-		"run --twice":               {exitUsage, "sluice run --help"},
-		"run now":                   {exitUsage, "takes no argument"},
-		"run":                       {exitUsage, "SLUICE_KAFKA_BROKERS: is required"},
-		"--env-file /missing check": {exitUsage, "/missing"},
-		"demo /missing":             {exitUsage, "/missing"},
-		"demo --lines 0":            {exitUsage, "--lines"},
+		"":                          {cli.ExitUsage, "Usage:"},
+		"--help":                    {cli.ExitDone, "Exit codes"},
+		"help run":                  {cli.ExitDone, "--once"},
+		"--version":                 {cli.ExitDone, "sluice dev"},
+		"fly":                       {cli.ExitUsage, `no verb "fly"`},
+		"run --twice":               {cli.ExitUsage, "sluice run --help"},
+		"run now":                   {cli.ExitUsage, "takes no argument"},
+		"run":                       {cli.ExitUsage, "SLUICE_KAFKA_BROKERS: is required"},
+		"--env-file /missing check": {cli.ExitUsage, "/missing"},
+		"demo /missing":             {cli.ExitUsage, "/missing"},
+		"demo --lines 0":            {cli.ExitUsage, "--lines"},
 	} {
 		if code, stdout, stderr := sluice(t, "", strings.Fields(line)...); code != want.code || !strings.Contains(stdout+stderr, want.text) {
 			t.Errorf("sluice %s: exit %d\n%s%s", line, code, stdout, stderr)
 		}
 	}
 	for _, v := range verbs() {
-		if code, stdout, _ := sluice(t, "", append(strings.Fields(v.name), "--help")...); code != exitDone || !strings.Contains(stdout, "--env-file FILE") {
-			t.Errorf("sluice %s --help: exit %d\n%s", v.name, code, stdout)
+		if code, stdout, _ := sluice(t, "", append(strings.Fields(v.Name), "--help")...); code != cli.ExitDone || !strings.Contains(stdout, "--env-file FILE") {
+			t.Errorf("sluice %s --help: exit %d\n%s", v.Name, code, stdout)
 		}
 	}
 }
@@ -70,7 +71,7 @@ func TestWrongSinksAndGroupsAreAllNamed(t *testing.T) {
 	for _, variable := range strings.Fields(`KAFKA_BROKERS ADMIN_ADDR SINK_A_PATH SINK_A_TOPICS SINK_A_ROLL_INTERVAL SINK_A_TIME_ZONE SINK_A_FILE_MODE
 		SINK_B_PATH SINK_B_TOPICS SINK_B_ROLLSIZE SINK_C_TOPICS SINK_D_PATH GROUP_G_SINKS GROUP_G_SELECTOR SINK_L_GROUP_ID
 		KAFKA_POSITIONS_TOPIC SOURCE_S_INTERCEPTORS`) {
-		if code != exitUsage || !strings.Contains(stderr, "\n  SLUICE_"+variable+": ") {
+		if code != cli.ExitUsage || !strings.Contains(stderr, "\n  SLUICE_"+variable+": ") {
 			t.Errorf("exit %d without %s:\n%s", code, variable, stderr)
 		}
 	}
@@ -83,7 +84,7 @@ func TestTheReadmesAgentPassesAnOfflineCheck(t *testing.T) {
 		t.Fatal(variables, err)
 	}
 	code, stdout, stderr := sluice(t, "", "check", "--offline", "--env-file", write(t, "env", strings.Join(variables, "")))
-	if !regexp.MustCompile(`about \d{4} files a day on 6 busy partitions.*merging leaves about 24 files a day`).MatchString(stdout) || code != exitDone {
+	if !regexp.MustCompile(`about \d{4} files a day on 6 busy partitions.*merging leaves about 24 files a day`).MatchString(stdout) || code != cli.ExitDone {
 		t.Errorf("exit %d\n%s%s", code, stdout, stderr)
 	}
 }
@@ -92,7 +93,7 @@ func TestDemoShipsNamedFilesAsBytes(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "100%d")
 	odd, twin := write(t, "a,[b]*.log", "\ufeffone\r\n\r\n\xff\xfetwo"), write(t, "twin.log", "same\n")
 	code, stdout, stderr := sluice(t, "KAFKA_BROKERS=nonsense", "demo", odd, "--dir", dir, twin, twin, write(t, "twin.log", "same\n"), write(t, "empty", ""))
-	if code != exitDone || !strings.Contains(stdout, "5 lines read, 5 lines stored: the counts match") || !strings.Contains(stdout, "for trying things out") {
+	if code != cli.ExitDone || !strings.Contains(stdout, "5 lines read, 5 lines stored: the counts match") || !strings.Contains(stdout, "for trying things out") {
 		t.Fatalf("exit %d\n%s%s", code, stdout, stderr)
 	}
 	files, _ := dataFiles(dir)
@@ -104,7 +105,7 @@ func TestDemoShipsNamedFilesAsBytes(t *testing.T) {
 	if !strings.Contains(string(stored), "one\n\n\xff\xfetwo\n") {
 		t.Errorf("stored %q", stored)
 	}
-	if code, stdout, stderr := sluice(t, "", "demo", "--dir", dir, "--lines", "1000"); code != exitDone || !strings.Contains(stdout, "1,000 lines stored") {
+	if code, stdout, stderr := sluice(t, "", "demo", "--dir", dir, "--lines", "1000"); code != cli.ExitDone || !strings.Contains(stdout, "1,000 lines stored") {
 		t.Errorf("a second demo in the directory: exit %d\n%s%s", code, stdout, stderr)
 	}
 }

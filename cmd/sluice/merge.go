@@ -13,22 +13,23 @@ import (
 	"sluice/bridge"
 	"sluice/bridge/config"
 	"sluice/bridge/tables"
+	"sluice/cmd/internal/cli"
 )
 
-func mergeVerb(flags *flag.FlagSet) action {
+func mergeVerb(flags *flag.FlagSet) cli.Action {
 	opts := tables.MergeOptions{Directories: new(atomic.Int64)}
 	sink := flags.String("sink", "", "merge only the sink or group called `NAME`")
 	flags.Func("since", "only the directories that end after `TIME`: 2026-03-05T14:00:00Z, 2026-03-05, or 24h for so long ago", timeFlag(&opts.Since))
 	flags.Func("until", "only the directories that begin before `TIME`", timeFlag(&opts.Until))
 	flags.BoolVar(&opts.DryRun, "dry-run", false, "say what would be merged, and change nothing")
 	asJSON := flags.Bool("json", false, "print the directories as JSON")
-	return withOperatorAgent(func(ctx context.Context, c console, agent *bridge.Agent) error {
+	return withOperatorAgent(func(ctx context.Context, c cli.Console, agent *bridge.Agent) error {
 		if !opts.Until.IsZero() && !opts.Since.Before(opts.Until) {
 			return config.UsageError("--since must be before --until")
 		}
 		var merged []tables.Merged
 		var directories, files atomic.Int64
-		endProgress := c.showProgress(func() string {
+		endProgress := c.ShowProgress(func() string {
 			return fmt.Sprintf("%d of %d directories, %s files merged", directories.Load(), opts.Directories.Load(), humanize.Comma(files.Load()))
 		})
 		err := agent.Merge(ctx, *sink, opts, func(m tables.Merged) {
@@ -36,7 +37,7 @@ func mergeVerb(flags *flag.FlagSet) action {
 			if files.Add(int64(m.Inputs)); m.Inputs+len(m.Gone) == 0 {
 				return
 			}
-			if merged = append(merged, m); !c.terminal && !opts.DryRun {
+			if merged = append(merged, m); !c.Terminal && !opts.DryRun {
 				agent.Log.Info().Str("directory", m.Directory).Int("inputs", m.Inputs).Int("outputs", m.Outputs).
 					Int64("done", directories.Load()).Int64("of", opts.Directories.Load()).Msg("merged")
 			}
@@ -46,14 +47,14 @@ func mergeVerb(flags *flag.FlagSet) action {
 		case err != nil && len(merged) == 0:
 			return err
 		case *asJSON:
-			return errors.Join(err, printJSON(c.stdout, merged))
+			return errors.Join(err, cli.PrintJSON(c.Stdout, merged))
 		}
-		return errors.Join(err, printMerged(c.stdout, merged, opts.DryRun))
+		return errors.Join(err, printMerged(c.Stdout, merged, opts.DryRun))
 	})
 }
 
 func printMerged(w io.Writer, merged []tables.Merged, dryRun bool) error {
-	table := newTable(w)
+	table := cli.NewTable(w)
 	if len(merged) > 0 {
 		fmt.Fprintln(table, "SINK\tDIRECTORY\tSMALL FILES\tTHEIR SIZE\tRECORDS\tMERGED FILES")
 	}
@@ -61,10 +62,10 @@ func printMerged(w io.Writer, merged []tables.Merged, dryRun bool) error {
 	var gone []string
 	for _, m := range merged {
 		inputs, outputs, gone = inputs+m.Inputs, outputs+m.Outputs, append(gone, m.Gone...)
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%d\t%d\n", m.Sink, printable(m.Directory), m.Inputs, humanize.IBytes(uint64(m.InputBytes)), m.Records, m.Outputs)
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%d\t%d\n", m.Sink, cli.Printable(m.Directory), m.Inputs, humanize.IBytes(uint64(m.InputBytes)), m.Records, m.Outputs)
 	}
 	if len(gone) > 0 {
-		fmt.Fprintf(table, "Left out, since they have been moved or deleted: %s\n", printable(firstFew(gone)))
+		fmt.Fprintf(table, "Left out, since they have been moved or deleted: %s\n", cli.Printable(firstFew(gone)))
 	}
 	switch {
 	case inputs == 0:

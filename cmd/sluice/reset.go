@@ -14,9 +14,10 @@ import (
 	"sluice/bridge"
 	"sluice/bridge/config"
 	"sluice/bridge/reset"
+	"sluice/cmd/internal/cli"
 )
 
-func resetVerb(flags *flag.FlagSet) action {
+func resetVerb(flags *flag.FlagSet) cli.Action {
 	var opts reset.Options
 	sink := flags.String("sink", "", "the `NAME` of the sink or group, where there are several")
 	to := flags.String("to", "", "the `TARGET`: earliest, latest, an offset, a time such as 2026-03-05T14:00:00Z, or 2h for so long ago")
@@ -37,7 +38,7 @@ func resetVerb(flags *flag.FlagSet) action {
 	})
 	flags.BoolVar(&opts.DryRun, "dry-run", false, "say what would move, and change nothing")
 	asJSON := flags.Bool("json", false, "print the moves as JSON")
-	return withOperatorAgent(func(ctx context.Context, c console, agent *bridge.Agent) (err error) {
+	return withOperatorAgent(func(ctx context.Context, c cli.Console, agent *bridge.Agent) (err error) {
 		if opts.To, err = chooseTarget(*to, connect); err != nil {
 			return err
 		}
@@ -46,9 +47,9 @@ func resetVerb(flags *flag.FlagSet) action {
 		case len(moves) == 0:
 			return err
 		case *asJSON:
-			return errors.Join(err, printJSON(c.stdout, moves))
+			return errors.Join(err, cli.PrintJSON(c.Stdout, moves))
 		}
-		return errors.Join(err, printMoves(c.stdout, moves, opts.DryRun))
+		return errors.Join(err, printMoves(c.Stdout, moves, opts.DryRun))
 	})
 }
 
@@ -85,7 +86,7 @@ func parseTarget(text string) (reset.Target, error) {
 }
 
 func printMoves(w io.Writer, moves []reset.Move, dryRun bool) error {
-	table := newTable(w)
+	table := cli.NewTable(w)
 	fmt.Fprintln(table, "SINK\tPARTITION\tFROM\tTO\tEFFECT")
 	for _, m := range moves {
 		effect := "none"

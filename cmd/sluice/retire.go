@@ -10,28 +10,29 @@ import (
 	"sluice/bridge"
 	"sluice/bridge/config"
 	"sluice/bridge/retire"
+	"sluice/cmd/internal/cli"
 )
 
-func retireVerb(flags *flag.FlagSet) action {
+func retireVerb(flags *flag.FlagSet) cli.Action {
 	dryRun := flags.Bool("dry-run", false, "list the sources, and change nothing")
 	purge := flags.Bool("purge", false, "also delete their records and the positions of their files; without names, of every retired source")
 	asJSON := flags.Bool("json", false, "print the sources as JSON")
-	return func(c console, names []string) error {
+	return func(c cli.Console, names []string) error {
 		if len(names) == 0 && !*purge {
 			return config.UsageError("name a source as AGENT/SOURCE, or an agent for all its sources")
 		}
-		return withOperatorAgent(func(ctx context.Context, c console, agent *bridge.Agent) error {
+		return withOperatorAgent(func(ctx context.Context, c cli.Console, agent *bridge.Agent) error {
 			sources, err := agent.RetireSources(ctx, retire.Options{Names: names, Purge: *purge, DryRun: *dryRun})
 			switch {
 			case len(sources) == 0 && err != nil:
 				return err
 			case *asJSON:
-				return errors.Join(err, printJSON(c.stdout, sources))
+				return errors.Join(err, cli.PrintJSON(c.Stdout, sources))
 			case len(sources) == 0:
-				_, err := fmt.Fprintln(c.stdout, "No source is retired. Nothing was changed.")
+				_, err := fmt.Fprintln(c.Stdout, "No source is retired. Nothing was changed.")
 				return err
 			}
-			table := newTable(c.stdout)
+			table := cli.NewTable(c.Stdout)
 			printSources(table, sources, time.Now())
 			switch {
 			case *dryRun && *purge:

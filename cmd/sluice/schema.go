@@ -13,10 +13,11 @@ import (
 	"sluice/bridge"
 	"sluice/bridge/config"
 	"sluice/bridge/schemas"
+	"sluice/cmd/internal/cli"
 	"sluice/internal/hivetable"
 )
 
-func schemaVerb(flags *flag.FlagSet) action {
+func schemaVerb(flags *flag.FlagSet) cli.Action {
 	var opts schemas.Options
 	flags.StringVar(&opts.Sink, "sink", "", "the sink's `NAME`, if there are several")
 	flags.StringVar(&opts.Topic, "topic", "", "the topic's `NAME`, if the sink has several")
@@ -24,7 +25,7 @@ func schemaVerb(flags *flag.FlagSet) action {
 	flags.IntVar(&opts.Records, "records", 0, fmt.Sprintf("infer from `N` records; by default all of a file, or %d of a topic", schemas.TopicRecords))
 	flags.StringVar(&opts.As, "as", "avro", "the `FORM` to print: avro (the default), or a table definition for hive or spark")
 	flags.StringVar(&opts.Table, "table", "", "the table's `NAME`, or database.name; by default the sink's, or the topic's where it has its own directory")
-	return func(c console, args []string) error {
+	return func(c cli.Console, args []string) error {
 		opts.As = strings.ToLower(opts.As)
 		if err := checkSchemaFlags(opts, args); err != nil {
 			return config.UsageError(err.Error())
@@ -37,8 +38,8 @@ func schemaVerb(flags *flag.FlagSet) action {
 			defer file.Close()
 			opts.Lines = file
 		}
-		opts.Note = func(note string) { fmt.Fprintln(c.stderr, "note:", printable(note)) }
-		return c.printSchema(opts)
+		opts.Note = func(note string) { fmt.Fprintln(c.Stderr, "note:", cli.Printable(note)) }
+		return printSchema(c, opts)
 	}
 }
 
@@ -70,19 +71,19 @@ func openLines(path string) (io.ReadCloser, error) {
 }
 
 // printSchema catches no signal: the verb changes nothing, and may be waiting for standard input.
-func (c console) printSchema(opts schemas.Options) error {
-	env := maps.Clone(c.env)
+func printSchema(c cli.Console, opts schemas.Options) error {
+	env := maps.Clone(c.Env)
 	if brokers := config.Prefix + "_KAFKA_BROKERS"; !opts.Infer && env[brokers] == "" {
 		env[brokers] = "unused.invalid:9092" // every agent needs the variable, and only --infer connects
 	}
-	agent, err := bridge.LoadWith(bridge.LoadOptions{Env: env, Log: c.logger(), Stdout: io.Discard, AllowEmpty: true})
+	agent, err := bridge.LoadWith(bridge.LoadOptions{Env: env, Log: c.Logger(), Stdout: io.Discard, AllowEmpty: true})
 	if err != nil {
 		return err
 	}
 	defer agent.Close()
 	text, err := agent.Schema(context.Background(), opts)
 	if err == nil {
-		_, err = fmt.Fprintln(c.stdout, text)
+		_, err = fmt.Fprintln(c.Stdout, text)
 	}
 	return err
 }

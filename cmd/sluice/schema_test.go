@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/text/encoding/unicode"
+
+	"sluice/cmd/internal/cli"
 )
 
 // lakeIn returns the variables of a file sink, with more settings as NAME=value.
@@ -43,7 +45,7 @@ func TestTheManualsSchemaExamples(t *testing.T) {
 			if err := os.WriteFile(args, []byte(shown), 0o600); err != nil {
 				t.Fatal(err)
 			}
-		} else if code, stdout, stderr := sluice(t, "", strings.Fields(args)...); code != exitDone || stderr+stdout != shown {
+		} else if code, stdout, stderr := sluice(t, "", strings.Fields(args)...); code != cli.ExitDone || stderr+stdout != shown {
 			t.Errorf("sluice %s: exit %d\n%s%s", args, code, stderr, stdout)
 		}
 	}
@@ -54,10 +56,10 @@ func TestTheManualsSchemaExamples(t *testing.T) {
 
 func TestSchemaFromFilesAsPeopleSaveThem(t *testing.T) {
 	const clean = "{\"a\":1}\n{\"é\":\"x\",\"a\":2.5}\n"
-	want := wantSchema(t, "", write(t, "clean", clean), exitDone, `"double"`, "!note:")
+	want := wantSchema(t, "", write(t, "clean", clean), cli.ExitDone, `"double"`, "!note:")
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	for _, text := range []string{"\ufeff" + clean, "\ufeff\r\n" + strings.ReplaceAll(clean, "\n", "\r\n \t\r\n"), strings.TrimSpace(clean), utf16} {
-		if got := wantSchema(t, "", write(t, "variant", text), exitDone, "!note:"); got != want {
+		if got := wantSchema(t, "", write(t, "variant", text), cli.ExitDone, "!note:"); got != want {
 			t.Errorf("%q gives\n%s", text, got)
 		}
 	}
@@ -68,7 +70,7 @@ func TestSchemaFromFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	defer func(before *os.File) { os.Stdin = before; stdin.Close() }(os.Stdin)
 	os.Stdin = stdin
-	wantSchema(t, "", "-", exitDone, want)
+	wantSchema(t, "", "-", cli.ExitDone, want)
 }
 
 func TestSchemaFromBadFiles(t *testing.T) {
@@ -81,18 +83,18 @@ func TestSchemaFromBadFiles(t *testing.T) {
 		code int
 		want string
 	}{
-		{"{\"a\":1}\n\n{\"a\":\n[]\n", exitDone, "2 of 3 lines did not parse, and added no column; the first is line 3: the body is not valid JSON"},
-		{`{"a":1,"a":2}`, exitDone, "1 lines fit no schema within the limits, and need EVOLVE=true; the first is line 1"},
-		{"{" + strings.Join(wide, ",") + "}", exitDone, `the field "f1000" is not in the schema`},
-		{"\n \n", exitFailed, "no lines"},
-		{"GET /\n", exitFailed, "configure a sink with PARSE"},
-		{`{"a":null}`, exitFailed, "no field of the 1 lines has a value"},
-		{"{\"a\":1}\n" + strings.Repeat("x", 17<<20), exitFailed, "line 2 is over 16 MiB"},
-		{strings.Repeat(`{"a":`, 100), exitFailed, "nested over 64 levels"},
+		{"{\"a\":1}\n\n{\"a\":\n[]\n", cli.ExitDone, "2 of 3 lines did not parse, and added no column; the first is line 3: the body is not valid JSON"},
+		{`{"a":1,"a":2}`, cli.ExitDone, "1 lines fit no schema within the limits, and need EVOLVE=true; the first is line 1"},
+		{"{" + strings.Join(wide, ",") + "}", cli.ExitDone, `the field "f1000" is not in the schema`},
+		{"\n \n", cli.ExitFailed, "no lines"},
+		{"GET /\n", cli.ExitFailed, "configure a sink with PARSE"},
+		{`{"a":null}`, cli.ExitFailed, "no field of the 1 lines has a value"},
+		{"{\"a\":1}\n" + strings.Repeat("x", 17<<20), cli.ExitFailed, "line 2 is over 16 MiB"},
+		{strings.Repeat(`{"a":`, 100), cli.ExitFailed, "nested over 64 levels"},
 	} {
 		wantSchema(t, "", write(t, "lines", c.text), c.code, c.want)
 	}
-	wantSchema(t, "", "--records 1 "+write(t, "lines", "{\"a\":1}\n{\"b\":1}\n"), exitDone, `"a"`, `!"b"`, "!note:")
+	wantSchema(t, "", "--records 1 "+write(t, "lines", "{\"a\":1}\n{\"b\":1}\n"), cli.ExitDone, `"a"`, `!"b"`, "!note:")
 }
 
 func TestSchemaFollowsTheSink(t *testing.T) {
@@ -111,9 +113,9 @@ func TestSchemaFollowsTheSink(t *testing.T) {
 		{"/l", "TOPICS=t", "--as hive --table db.raw", "TABLE `db`.`raw`|`line` STRING|TEXTFILE|!PARTITIONED"},
 		{"/l", "TOPICS=t FORMAT=json", "--as spark", "`time` BIGINT|USING json"},
 	} {
-		wantSchema(t, lakeIn(c.path, c.settings), c.line, exitDone, strings.Split(c.wants, "|")...)
+		wantSchema(t, lakeIn(c.path, c.settings), c.line, cli.ExitDone, strings.Split(c.wants, "|")...)
 	}
-	wantSchema(t, "SINK_A_TYPE=hdfs SINK_A_TOPICS=t SINK_A_PATH=hdfs://127.0.0.1:1,127.0.0.1:2/a,b", "--as hive", exitDone, "'hdfs:///a,b'", "list of NameNodes")
+	wantSchema(t, "SINK_A_TYPE=hdfs SINK_A_TOPICS=t SINK_A_PATH=hdfs://127.0.0.1:1,127.0.0.1:2/a,b", "--as hive", cli.ExitDone, "'hdfs:///a,b'", "list of NameNodes")
 }
 
 func TestSchemaUsage(t *testing.T) {
@@ -133,7 +135,7 @@ func TestSchemaUsage(t *testing.T) {
 		{lakeIn("/l/%[topic]", "TOPICS_PATTERN=.* FORMAT=avro EVOLVE=true"), "", "name one with --topic"},
 		{lakeIn("/l", "TOPICS=t FORMAT=avro PARSE=registry REGISTRY_URL=http://127.0.0.1:1"), lines, "use --infer"},
 	} {
-		wantSchema(t, c.env, c.line, exitUsage, c.want)
+		wantSchema(t, c.env, c.line, cli.ExitUsage, c.want)
 	}
 }
 
@@ -155,19 +157,19 @@ func TestSchemaOfATopic(t *testing.T) {
 	}
 	kafka := "KAFKA_BROKERS=" + cluster.ListenAddrs()[0] + " ADMIN_ADDR=127.0.0.1:0 "
 	sink := kafka + lakeIn(t.TempDir()+"/%[topic]", "TOPICS=a,b FORMAT=parquet EVOLVE=true")
-	wantSchema(t, kafka, "--infer --topic a --records 2", exitDone, `"new"`, `!"old"`, "1 of 2 records did not parse", "offset 1 of partition 0")
-	wantSchema(t, kafka, "--infer --topic empty", exitFailed, "no committed record")
-	wantSchema(t, kafka, "--infer --topic missing", exitFailed, `there is no topic "missing"`)
-	wantSchema(t, sink+"SINK_LAKE_ENCODING=flume", "--infer --topic b", exitFailed, "not a Flume event")
-	wantSchema(t, sink, "--topic a", exitFailed, "has recorded no schema")
-	inferred := wantSchema(t, sink, "--infer --topic a", exitDone, `"old"`, `"new"`, "sluice_rescued")
+	wantSchema(t, kafka, "--infer --topic a --records 2", cli.ExitDone, `"new"`, `!"old"`, "1 of 2 records did not parse", "offset 1 of partition 0")
+	wantSchema(t, kafka, "--infer --topic empty", cli.ExitFailed, "no committed record")
+	wantSchema(t, kafka, "--infer --topic missing", cli.ExitFailed, `there is no topic "missing"`)
+	wantSchema(t, sink+"SINK_LAKE_ENCODING=flume", "--infer --topic b", cli.ExitFailed, "not a Flume event")
+	wantSchema(t, sink, "--topic a", cli.ExitFailed, "has recorded no schema")
+	inferred := wantSchema(t, sink, "--infer --topic a", cli.ExitDone, `"old"`, `"new"`, "sluice_rescued")
 	if groups, err := kadm.NewClient(client).ListGroups(t.Context()); err != nil || len(groups) > 0 {
 		t.Errorf("groups %v: %v", groups, err)
 	}
 
-	if code, _, stderr := sluice(t, sink, "run", "--once"); code != exitDone {
+	if code, _, stderr := sluice(t, sink, "run", "--once"); code != cli.ExitDone {
 		t.Fatal(stderr)
 	}
-	wantSchema(t, sink, "--topic a", exitDone, inferred)
-	wantSchema(t, sink, "--topic b", exitDone, `"other"`, `!"new"`)
+	wantSchema(t, sink, "--topic a", cli.ExitDone, inferred)
+	wantSchema(t, sink, "--topic b", cli.ExitDone, `"other"`, `!"new"`)
 }

@@ -16,23 +16,24 @@ import (
 
 	"sluice/bridge/audit"
 	"sluice/bridge/roster"
+	"sluice/cmd/internal/cli"
 )
 
 // shownHolders is how many sources the table names for one directory. JSON has them all.
 const shownHolders = 5
 
-func statusVerb(flags *flag.FlagSet) action {
+func statusVerb(flags *flag.FlagSet) cli.Action {
 	sink := flags.String("sink", "", "show only the sink or group called `NAME`, and every source")
 	asJSON := flags.Bool("json", false, "print the status as JSON")
-	return withAuditor(sink, func(ctx context.Context, c console, a *audit.Auditor) error {
+	return withAuditor(sink, func(ctx context.Context, c cli.Console, a *audit.Auditor) error {
 		status, err := a.Status(ctx)
 		switch {
 		case err != nil:
 			return err
 		case *asJSON:
-			err = printDocument(c.stdout, status)
+			err = printDocument(c.Stdout, status)
 		default:
-			err = printStatus(c.stdout, status)
+			err = printStatus(c.Stdout, status)
 		}
 		if len(status.Problems) > 0 {
 			return errors.Join(err, errors.New("the status is incomplete:\n"+strings.Join(status.Problems, "\n")))
@@ -42,13 +43,13 @@ func statusVerb(flags *flag.FlagSet) action {
 }
 
 func printStatus(w io.Writer, s audit.Status) error {
-	table := newTable(w)
+	table := cli.NewTable(w)
 	if len(s.Partitions) > 0 {
 		fmt.Fprintln(table, "SINK\tPARTITION\tOWNER\tOFFSET\tLAG\tLAG TIME\tLAST COMMIT")
 		for _, p := range s.Partitions {
 			owner := "none"
 			if p.Member != "" {
-				owner = printable(p.Owner + " " + p.Member[max(0, len(p.Member)-6):])
+				owner = cli.Printable(p.Owner + " " + p.Member[max(0, len(p.Member)-6):])
 			}
 			fmt.Fprintf(table, "%s\t%s-%d\t%s\t%d\t%d\t%s\t%s\n", p.Sink, p.Topic, p.Partition, owner, p.Offset, p.Lag,
 				time.Duration(p.LagSeconds)*time.Second, ago(p.LastCommit, s.Time))
@@ -77,7 +78,7 @@ func printStatus(w io.Writer, s audit.Status) error {
 			if d.Dead > 0 {
 				records += fmt.Sprintf(", and %d dead", d.Dead)
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", d.Sink, printable(d.Directory), records, printable(describeWait(d)))
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", d.Sink, cli.Printable(d.Directory), records, cli.Printable(describeWait(d)))
 		}
 	}
 	return table.Flush()
@@ -90,7 +91,7 @@ func printSources(table io.Writer, sources []roster.Entry, now time.Time) {
 		if !s.Watermark.IsZero() {
 			watermark = s.Watermark.UTC().Format(time.RFC3339)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", printable(s.Label()), printable(s.Type), printable(strings.Join(s.Topics, ",")),
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", cli.Printable(s.Label()), cli.Printable(s.Type), cli.Printable(strings.Join(s.Topics, ",")),
 			s.State, humanize.IBytes(uint64(max(s.Backlog, 0))), watermark, ago(s.Seen, now))
 	}
 }
@@ -100,8 +101,8 @@ func printSourceDiscrepancies(table io.Writer, sources []roster.Entry, now time.
 	for _, s := range sources {
 		for _, kind := range slices.Sorted(maps.Keys(s.Discrepancies)) {
 			d := s.Discrepancies[kind]
-			fmt.Fprintf(table, "%s%s\t%s\t%d\t%s\t%s\n", heading, printable(s.Label()), printable(kind), d.Count, ago(d.Last, now),
-				printable(strings.Join(strings.Fields(d.Message), " ")))
+			fmt.Fprintf(table, "%s%s\t%s\t%d\t%s\t%s\n", heading, cli.Printable(s.Label()), cli.Printable(kind), d.Count, ago(d.Last, now),
+				cli.Printable(strings.Join(strings.Fields(d.Message), " ")))
 			heading = ""
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"sluice/bridge/audit"
+	"sluice/cmd/internal/cli"
 )
 
 // printTroubles says why partitions are stuck, if any is.
@@ -16,7 +17,7 @@ func printTroubles(table io.Writer, s audit.Status) {
 	}
 	fmt.Fprintln(table, "SINK\tSTUCK PARTITION\tLAST FAILED\tCAUSE")
 	for _, p := range stuck {
-		fmt.Fprintf(table, "%s\t%s-%d\t%s\t%s\n", p.Sink, p.Topic, p.Partition, ago(p.Trouble.Time, s.Time), printable(p.Trouble.Cause))
+		fmt.Fprintf(table, "%s\t%s-%d\t%s\t%s\n", p.Sink, p.Topic, p.Partition, ago(p.Trouble.Time, s.Time), cli.Printable(p.Trouble.Cause))
 	}
 	fmt.Fprintln(table)
 }
@@ -32,7 +33,7 @@ func printDeadLetters(table io.Writer, sinks []audit.DeadStatus) {
 		if s.Uncounted > 0 {
 			atLeast = " or more"
 		}
-		fmt.Fprintf(table, "%s\t%d%s\t%d\t%s\n", s.Sink, s.Records, atLeast, s.Files+s.Uncounted, printable(s.Folder))
+		fmt.Fprintf(table, "%s\t%d%s\t%d\t%s\n", s.Sink, s.Records, atLeast, s.Files+s.Uncounted, cli.Printable(s.Folder))
 	}
 	fmt.Fprint(table, "Readers do not see these records, whatever the lag. Mend their cause, then run `sluice replay`.\n\n")
 }

@@ -11,27 +11,28 @@ import (
 
 	"sluice/bridge"
 	"sluice/bridge/tables"
+	"sluice/cmd/internal/cli"
 )
 
-func syncVerb(flags *flag.FlagSet) action {
+func syncVerb(flags *flag.FlagSet) cli.Action {
 	sink := flags.String("sink", "", "only the tables of the sink or group called `NAME`")
 	dryRun := flags.Bool("dry-run", false, "say what would be added, and change nothing")
 	asJSON := flags.Bool("json", false, "print the tables as JSON")
-	return withOperatorAgent(func(ctx context.Context, c console, agent *bridge.Agent) error {
+	return withOperatorAgent(func(ctx context.Context, c cli.Console, agent *bridge.Agent) error {
 		var all []tables.Synced
 		err := agent.SyncTables(ctx, *sink, *dryRun, func(s tables.Synced) { all = append(all, s) })
 		switch {
 		case err != nil && len(all) == 0:
 			return err
 		case *asJSON:
-			return errors.Join(err, printJSON(c.stdout, all))
+			return errors.Join(err, cli.PrintJSON(c.Stdout, all))
 		}
-		return errors.Join(err, printSynced(c.stdout, all, *dryRun))
+		return errors.Join(err, printSynced(c.Stdout, all, *dryRun))
 	})
 }
 
 func printSynced(w io.Writer, all []tables.Synced, dryRun bool) error {
-	table := newTable(w)
+	table := cli.NewTable(w)
 	if len(all) == 0 {
 		fmt.Fprintln(table, "No topic has a directory yet.")
 	} else {
@@ -60,7 +61,7 @@ func printTables(table io.Writer, all []tables.Status) {
 		atMost, state := "", "up to date"
 		switch {
 		case t.Error != "":
-			atMost, state = "at most ", printable(t.Error)
+			atMost, state = "at most ", cli.Printable(t.Error)
 		case !t.Exists:
 			state = "not created yet"
 		case len(t.MissingColumns) > 0:

@@ -14,12 +14,13 @@ import (
 
 	"sluice/bridge/audit"
 	"sluice/bridge/config"
+	"sluice/cmd/internal/cli"
 )
 
 // shownFaults keeps the table short. JSON has them all.
 const shownFaults = 50
 
-func verifyVerb(flags *flag.FlagSet) action {
+func verifyVerb(flags *flag.FlagSet) cli.Action {
 	opts := audit.VerifyOptions{Progress: &audit.Progress{}}
 	sink := flags.String("sink", "", "verify only the sink or group called `NAME`")
 	flags.BoolVar(&opts.Files, "files", false, "check that every file is there at its length, and that none is there twice")
@@ -28,7 +29,7 @@ func verifyVerb(flags *flag.FlagSet) action {
 	flags.Func("until", "only what was committed before `TIME`", timeFlag(&opts.Window.Until))
 	balance := flags.String("balance", "auto", "`MODE` for the file sources' totals: auto, require (nothing else writes the topics) or off")
 	asJSON := flags.Bool("json", false, "print the report as JSON")
-	return withAuditor(sink, func(ctx context.Context, c console, a *audit.Auditor) error {
+	return withAuditor(sink, func(ctx context.Context, c cli.Console, a *audit.Auditor) error {
 		opts.Balance = audit.BalanceMode(strings.ToLower(*balance))
 		if !slices.Contains([]audit.BalanceMode{audit.BalanceAuto, audit.BalanceRequire, audit.BalanceOff}, opts.Balance) {
 			return config.UsageError(fmt.Sprintf("--balance is auto, require or off, and was given %q", *balance))
@@ -36,7 +37,7 @@ func verifyVerb(flags *flag.FlagSet) action {
 		if w := opts.Window; !w.Until.IsZero() && !w.From.Before(w.Until) {
 			return config.UsageError("--since must be before --until")
 		}
-		endProgress := c.showProgress(func() string {
+		endProgress := c.ShowProgress(func() string {
 			p := opts.Progress
 			return fmt.Sprintf("%d partitions, %s pending records, %d of %d files, %s read", p.Partitions.Load(),
 				humanize.Comma(p.Pending.Load()), p.Files.Load(), p.AllFiles.Load(), humanize.IBytes(uint64(p.Bytes.Load())))
@@ -46,9 +47,9 @@ func verifyVerb(flags *flag.FlagSet) action {
 		switch {
 		case err != nil:
 		case *asJSON:
-			err = printDocument(c.stdout, report)
+			err = printDocument(c.Stdout, report)
 		default:
-			err = printReport(c.stdout, report, opts)
+			err = printReport(c.Stdout, report, opts)
 		}
 		if err == nil && !report.OK {
 			return fmt.Errorf("faults found: %d", len(report.Faults))
@@ -58,7 +59,7 @@ func verifyVerb(flags *flag.FlagSet) action {
 }
 
 func printReport(w io.Writer, report audit.Report, opts audit.VerifyOptions) error {
-	table := newTable(w)
+	table := cli.NewTable(w)
 	fmt.Fprintln(table, "SINK\tPARTITION\tSTORED\tDEAD\tLOST\tSKIPPED\tPENDING\tOTHER OFFSETS")
 	for _, s := range report.Sinks {
 		for _, a := range s.Partitions {
@@ -71,7 +72,7 @@ func printReport(w io.Writer, report audit.Report, opts audit.VerifyOptions) err
 	fmt.Fprintln(table)
 	for _, s := range report.Sinks {
 		for _, b := range s.Balances {
-			fmt.Fprintf(table, "%s: %s\n", s.Sink, printable(describeBalance(b)))
+			fmt.Fprintf(table, "%s: %s\n", s.Sink, cli.Printable(describeBalance(b)))
 		}
 		if s.Replayed > 0 {
 			fmt.Fprintf(table, "%s: a replay has stored %d of the dead letters\n", s.Sink, s.Replayed)
@@ -89,7 +90,7 @@ func printReport(w io.Writer, report audit.Report, opts audit.VerifyOptions) err
 	}
 	for _, s := range report.Sinks {
 		for _, d := range s.Discrepancies {
-			fmt.Fprintf(table, "NOTE %s: %s: %s (%d in all, the last at %s)\n", d.Kind, s.Sink, printable(d.Message), d.Count, d.Last.UTC().Format(time.RFC3339))
+			fmt.Fprintf(table, "NOTE %s: %s: %s (%d in all, the last at %s)\n", d.Kind, s.Sink, cli.Printable(d.Message), d.Count, d.Last.UTC().Format(time.RFC3339))
 		}
 	}
 	for _, f := range report.Faults[:min(len(report.Faults), shownFaults)] {
@@ -97,9 +98,9 @@ func printReport(w io.Writer, report audit.Report, opts audit.VerifyOptions) err
 		if f.Range != nil {
 			where = f.Range.String() + ": "
 		}
-		fmt.Fprintf(table, "FAULT %s: %s: %s\n", f.Kind, f.Sink, printable(where+f.Message))
+		fmt.Fprintf(table, "FAULT %s: %s: %s\n", f.Kind, f.Sink, cli.Printable(where+f.Message))
 		if f.File != "" {
-			fmt.Fprintf(table, "  %s\n", printable(f.File))
+			fmt.Fprintf(table, "  %s\n", cli.Printable(f.File))
 		}
 	}
 	if more := len(report.Faults) - shownFaults; more > 0 {

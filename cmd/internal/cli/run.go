@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"sluice/bridge"
+	"sluice/internal/sourceagent"
 )
 
 // abortGrace is how long an aborted agent may take to log what it had not yet delivered.
@@ -25,15 +25,20 @@ const outsideRuntime = 40 << 20
 
 var errForced = errors.New("left at once on a second signal; what was not committed stays in the files or in Kafka")
 
-func runVerb(flags *flag.FlagSet) action {
+// RunVerb runs an agent. The components are what the program can run, in the singular.
+func RunVerb(load Loader, components string) Verb {
+	return Verb{Name: "run", Summary: "Run every configured " + components + " until SIGTERM or SIGINT", Flags: load.run}
+}
+
+func (load Loader) run(flags *flag.FlagSet) Action {
 	once := flags.Bool("once", false, "deliver what the files and topics hold now, commit it, and exit")
 	hangups := catchHangups()
-	return withAgent(func(c console, agent *bridge.Agent) error {
+	return load.withAgent(func(c Console, agent Agent) error {
 		done := make(chan struct{})
 		defer close(done)
 		go explainHangups(agent.Log, hangups, done)
 		tuneCollector(agent)
-		if err := c.run(agent, *once); err != nil {
+		if err := c.Run(agent, *once); err != nil {
 			return err
 		}
 		agent.Log.Info().Msg("finished: " + totals(agent.Registry))
@@ -42,30 +47,31 @@ func runVerb(flags *flag.FlagSet) action {
 }
 
 // tuneCollector leaves alone what the Go runtime's own variables set.
-func tuneCollector(agent *bridge.Agent) {
+func tuneCollector(agent Agent) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		limit := int64(agent.Settings.MemoryLimit)
 		debug.SetMemoryLimit(limit - min(limit/6, outsideRuntime))
 	}
 	// The HDFS client allocates over two bytes for each that it sends. Sources allocate next to nothing.
-	if os.Getenv("GOGC") == "" && agent.HasSinks() {
+	if os.Getenv("GOGC") == "" && agent.HasSinks {
 		debug.SetGCPercent(300)
 	}
 }
 
-func (c console) run(agent *bridge.Agent, once bool) error {
+// Run runs an agent until a signal stops it or, if once is set, until it has delivered what there is.
+func (c Console) Run(agent Agent, once bool) error {
 	if once {
-		defer c.showProgress(func() string { return totals(agent.Registry) })()
+		defer c.ShowProgress(func() string { return totals(agent.Registry) })()
 	}
-	return untilSignal(agent.Log, agent.Settings.ShutdownTimeout, func(stop, abort context.Context) error {
-		return agent.Run(stop, abort, bridge.RunOptions{Once: once, Version: version})
+	return UntilSignal(agent.Log, agent.Settings.ShutdownTimeout, func(stop, abort context.Context) error {
+		return agent.Run(stop, abort, sourceagent.RunOptions{Once: once, Version: c.version})
 	})
 }
 
-// untilSignal runs work. The first SIGTERM or SIGINT ends stop, and the second
+// UntilSignal runs work. The first SIGTERM or SIGINT ends stop, and the second
 // ends abort. Work that outlasts its time to stop, say on a blocked standard
 // output, is left behind.
-func untilSignal(log zerolog.Logger, timeToStop time.Duration, work func(stop, abort context.Context) error) error {
+func UntilSignal(log zerolog.Logger, timeToStop time.Duration, work func(stop, abort context.Context) error) error {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
 	defer signal.Stop(signals)

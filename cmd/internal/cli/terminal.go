@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"encoding/json"
@@ -20,8 +20,8 @@ const (
 	progressInterval = 200 * time.Millisecond
 )
 
-// printable keeps control characters in users' text, such as a file's name, from steering the terminal.
-func printable(text string) string {
+// Printable keeps control characters in users' text, such as a file's name, from steering the terminal.
+func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' {
 			return unicode.ReplacementChar
@@ -32,7 +32,7 @@ func printable(text string) string {
 
 func printableMessage(event map[string]any) error {
 	if message, ok := event[zerolog.MessageFieldName].(string); ok {
-		event[zerolog.MessageFieldName] = printable(message)
+		event[zerolog.MessageFieldName] = Printable(message)
 	}
 	return nil
 }
@@ -45,19 +45,19 @@ func (l lineClearer) Write(p []byte) (int, error) {
 	return len(p), err
 }
 
-// showProgress keeps one line of counts on a terminal, until the function that it returns is called.
-func (c console) showProgress(line func() string) (end func()) {
-	if !c.terminal {
+// ShowProgress keeps one line of counts on a terminal, until the function that it returns is called.
+func (c Console) ShowProgress(line func() string) (end func()) {
+	if !c.Terminal {
 		return func() {}
 	}
 	done, began := make(chan struct{}), time.Now()
 	var drawing sync.WaitGroup
 	drawing.Go(func() {
 		for {
-			fmt.Fprintf(c.stderr, "%s%s  %s", clearLine, time.Since(began).Round(time.Second), line())
+			fmt.Fprintf(c.Stderr, "%s%s  %s", clearLine, time.Since(began).Round(time.Second), line())
 			select {
 			case <-done:
-				fmt.Fprint(c.stderr, clearLine)
+				fmt.Fprint(c.Stderr, clearLine)
 				return
 			case <-time.After(progressInterval):
 			}
@@ -91,7 +91,8 @@ func totals(registry *metrics.Registry) string {
 	return strings.Join(parts, ", ")
 }
 
-func printJSON[T any](w io.Writer, rows []T) error {
+// PrintJSON prints an array, also of no rows.
+func PrintJSON[T any](w io.Writer, rows []T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

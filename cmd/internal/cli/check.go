@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -8,24 +8,29 @@ import (
 	"slices"
 	"time"
 
-	"sluice/bridge"
 	"sluice/bridge/admin"
 	"sluice/bridge/config"
+	"sluice/internal/sourceagent"
 )
 
 const healthTimeout = 5 * time.Second
 
-func checkVerb(flags *flag.FlagSet) action {
+// CheckVerb checks a configuration. The text says what the program probes.
+func CheckVerb(load Loader, probed string) Verb {
+	return Verb{Name: "check", Summary: "Validate the configuration, then probe " + probed, Flags: load.check}
+}
+
+func (load Loader) check(flags *flag.FlagSet) Action {
 	offline := flags.Bool("offline", false, "validate the configuration only, and probe nothing")
 	asJSON := flags.Bool("json", false, "print the findings as JSON")
-	return withAgent(func(c console, agent *bridge.Agent) (err error) {
+	return load.withAgent(func(c Console, agent Agent) (err error) {
 		findings := agent.Check(context.Background(), *offline)
 		if *asJSON {
-			err = printJSON(c.stdout, findings)
+			err = PrintJSON(c.Stdout, findings)
 		} else {
-			table := newTable(c.stdout)
+			table := NewTable(c.Stdout)
 			for _, f := range findings {
-				fmt.Fprintf(table, "%s\t%s\t%s\n", f.Level, printable(f.Subject), printable(f.Message))
+				fmt.Fprintf(table, "%s\t%s\t%s\n", f.Level, Printable(f.Subject), Printable(f.Message))
 			}
 			err = table.Flush()
 		}
@@ -36,13 +41,18 @@ func checkVerb(flags *flag.FlagSet) action {
 	})
 }
 
-func healthVerb(flags *flag.FlagSet) action {
+// HealthVerb asks the admin server of a running agent.
+func HealthVerb() Verb {
+	return Verb{Name: "health", Summary: "Ask the running agent whether it is alive", Flags: askHealth}
+}
+
+func askHealth(flags *flag.FlagSet) Action {
 	ready := flags.Bool("ready", false, "ask whether every source and sink is working")
-	return func(c console, _ []string) error {
+	return func(c Console, _ []string) error {
 		// Only the address matters here: other problems are the running agent's.
-		var settings bridge.Settings
-		s := c.env.NewReader().Read(config.Prefix, &settings)
-		if s.Failed("ADMIN_ADDR") || settings.AdminAddr == bridge.AdminOff {
+		var settings sourceagent.Settings
+		s := c.Env.NewReader().Read(config.Prefix, &settings)
+		if s.Failed("ADMIN_ADDR") || settings.AdminAddr == sourceagent.AdminOff {
 			return config.Problems{{Variable: s.Key("ADMIN_ADDR"), Message: "must be the host:port of the running agent's admin server"}}
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), healthTimeout)
@@ -50,7 +60,7 @@ func healthVerb(flags *flag.FlagSet) action {
 		if err := admin.Probe(ctx, settings.AdminAddr, *ready); err != nil {
 			return err
 		}
-		_, err := fmt.Fprintln(c.stdout, "ok")
+		_, err := fmt.Fprintln(c.Stdout, "ok")
 		return err
 	}
 }

@@ -1,4 +1,4 @@
-package bridge
+package sourceagent
 
 import (
 	"sluice/bridge/intercept"

@@ -1,4 +1,4 @@
-package bridge
+package sourceagent
 
 import (
 	"slices"
@@ -15,12 +15,11 @@ func TestCheckAsksAboutTheTransactionalIDsThatSourcesUse(t *testing.T) {
 		prefix := "SLUICE_SOURCE_" + variable + "_"
 		env[prefix+"TYPE"], env[prefix+"TOPIC"], env[prefix+variable] = name, "logs", t.TempDir()
 	}
-	agent, err := LoadWith(LoadOptions{Env: env, Log: zerolog.Nop()})
+	agent, err := Load(env, zerolog.Nop())
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer agent.Close()
-	if got, want := agent.use(nil).TransactionalIDs, []string{"sluice/rack%201%2Fweb/dir", "sluice/rack%201%2Fweb/paths"}; !slices.Equal(got, want) {
+	if got, want := agent.Use().TransactionalIDs, []string{"sluice/rack%201%2Fweb/dir", "sluice/rack%201%2Fweb/paths"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
