@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os/signal"
@@ -41,6 +42,18 @@ func withAuditor(sink *string, do func(context.Context, cli.Console, *audit.Audi
 		defer auditor.Close()
 		return do(ctx, c, auditor)
 	})
+}
+
+// printOutcome prints the rows that a verb has done, as JSON or as a table, and returns its failure too.
+// A verb that failed before its first row prints nothing.
+func printOutcome[T any](w io.Writer, rows []T, failure error, asJSON bool, printTable func() error) error {
+	switch {
+	case failure != nil && len(rows) == 0:
+		return failure
+	case asJSON:
+		return errors.Join(failure, cli.PrintJSON(w, rows))
+	}
+	return errors.Join(failure, printTable())
 }
 
 func printDocument[T audit.Report | audit.Status](w io.Writer, document T) error {

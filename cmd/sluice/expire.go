@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -33,13 +32,7 @@ func expireVerb(flags *flag.FlagSet) cli.Action {
 			count.Add(1)
 		})
 		endProgress()
-		switch {
-		case err != nil && len(all) == 0:
-			return err
-		case *asJSON:
-			return errors.Join(err, cli.PrintJSON(c.Stdout, all))
-		}
-		return errors.Join(err, printExpired(c.Stdout, all, *dryRun, *undo))
+		return printOutcome(c.Stdout, all, err, *asJSON, func() error { return printExpired(c.Stdout, all, *dryRun, *undo) })
 	})
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -43,13 +42,7 @@ func mergeVerb(flags *flag.FlagSet) cli.Action {
 			}
 		})
 		endProgress()
-		switch {
-		case err != nil && len(merged) == 0:
-			return err
-		case *asJSON:
-			return errors.Join(err, cli.PrintJSON(c.Stdout, merged))
-		}
-		return errors.Join(err, printMerged(c.Stdout, merged, opts.DryRun))
+		return printOutcome(c.Stdout, merged, err, *asJSON, func() error { return printMerged(c.Stdout, merged, opts.DryRun) })
 	})
 }
 

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -21,13 +20,7 @@ func syncVerb(flags *flag.FlagSet) cli.Action {
 	return withOperatorAgent(func(ctx context.Context, c cli.Console, agent *bridge.Agent) error {
 		var all []tables.Synced
 		err := agent.SyncTables(ctx, *sink, *dryRun, func(s tables.Synced) { all = append(all, s) })
-		switch {
-		case err != nil && len(all) == 0:
-			return err
-		case *asJSON:
-			return errors.Join(err, cli.PrintJSON(c.Stdout, all))
-		}
-		return errors.Join(err, printSynced(c.Stdout, all, *dryRun))
+		return printOutcome(c.Stdout, all, err, *asJSON, func() error { return printSynced(c.Stdout, all, *dryRun) })
 	})
 }
 
