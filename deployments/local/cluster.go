@@ -23,7 +23,7 @@ func (j JVM) command(tuning Tuning, classpath Classpath, args ...string) *exec.C
 	return cmd
 }
 
-// cluster owns the folder and the processes of one Kafka, HDFS or metastore.
+// cluster owns the folder and the processes of one Kafka, HDFS or catalog.
 type cluster struct {
 	// Dir holds the cluster's configuration, data and logs, until Close.
 	Dir       string

@@ -54,6 +54,7 @@ type Metastore struct {
 }
 
 // StartMetastore starts a metastore and waits until it serves. It has the database "default".
+// It grants locks, and runs no housekeeping: a lock that nobody releases stays.
 func StartMetastore(options MetastoreOptions) (*Metastore, error) {
 	classpath, err := metastoreClasspath(cmp.Or(options.Version, Hive3))
 	if err != nil {
@@ -153,7 +154,7 @@ func (m *Metastore) properties(options MetastoreOptions) map[string]string {
 		"hive.metastore.schema.verification": "false",
 		"hive.metastore.server.min.threads":  "4",
 		"hive.async.log.enabled":             "false",
-		// The defaults of these are classes of Hive's query engine, or need the tables of its transactions.
+		// The defaults of these are classes of Hive's query engine, or look after its transactions.
 		"metastore.expression.proxy":    "org.apache.hadoop.hive.metastore.DefaultPartitionExpressionProxy",
 		"metastore.task.threads.always": "org.apache.hadoop.hive.metastore.events.EventCleanerTask",
 		"metastore.task.threads.remote": "org.apache.hadoop.hive.metastore.events.EventCleanerTask",

@@ -62,11 +62,12 @@ func closeWithTest(t testing.TB, c cluster) {
 
 // sharedServers start when a test first asks for them, and last until Main ends.
 type sharedServers struct {
-	kafkaOnce, hdfsOnce, metastoreOnce sync.Once
-	kafkaErr, hdfsErr, metastoreErr    error
-	kafka                              *Kafka
-	hdfs                               *HDFS
-	metastore                          *local.Metastore
+	kafkaOnce, hdfsOnce, metastoreOnce, restOnce sync.Once
+	kafkaErr, hdfsErr, metastoreErr, restErr     error
+	kafka                                        *Kafka
+	hdfs                                         *HDFS
+	metastore                                    *local.Metastore
+	rest                                         *local.RESTCatalog
 }
 
 var shared sharedServers
@@ -121,6 +122,9 @@ func (s *sharedServers) close() {
 	}
 	if s.metastore != nil {
 		s.metastore.Close()
+	}
+	if s.rest != nil {
+		s.rest.Close()
 	}
 	if s.hdfs != nil {
 		s.hdfs.reader.close()

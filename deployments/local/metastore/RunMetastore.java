@@ -1,5 +1,6 @@
 import java.io.*;
 import java.lang.reflect.Field;
+import java.lang.reflect.Method;
 import java.net.*;
 import java.nio.file.*;
 import java.security.*;
@@ -10,6 +11,7 @@ import java.sql.SQLException;
 import java.util.*;
 import java.util.regex.Pattern;
 import javax.jdo.JDOHelper;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.hive.metastore.HiveMetaStore;
 import org.datanucleus.api.jdo.JDOPersistenceManagerFactory;
 import org.datanucleus.store.schema.SchemaAwareStoreManager;
@@ -54,6 +56,7 @@ public class RunMetastore {
     try (var connection = DriverManager.getConnection(url, "APP", "mine")) {
       connection.createStatement().execute("CREATE TABLE SEQUENCE_TABLE (SEQUENCE_NAME VARCHAR(256) NOT NULL PRIMARY KEY, NEXT_VAL BIGINT NOT NULL)");
     }
+    prepareLocks(url);
     try {
       DriverManager.getConnection(url + ";shutdown=true");
     } catch (SQLException e) {
@@ -62,6 +65,35 @@ public class RunMetastore {
       }
     }
   }
+
+  /** Makes the tables of locks and transactions, which the mapping lacks. Hive 2 and 3 have a class for that. */
+  static void prepareLocks(String url) throws Exception {
+    try {
+      Method prepDb = Arrays.stream(Class.forName("org.apache.hadoop.hive.metastore.txn.TxnDbUtil").getMethods())
+          .filter(method -> method.getName().equals("prepDb")).findFirst().orElseThrow();
+      var conf = (Configuration) prepDb.getParameterTypes()[0].getConstructor().newInstance();
+      conf.set("javax.jdo.option.ConnectionURL", url);
+      prepDb.invoke(null, conf);
+    } catch (ClassNotFoundException hive4) {
+      try (var connection = DriverManager.getConnection(url, "APP", "mine")) {
+        for (String statement : HIVE_4_LOCKS.split(";")) {
+          connection.createStatement().execute(statement);
+        }
+      }
+    }
+  }
+
+  /** What Hive 4 needs for locks outside transactions. */
+  static final String HIVE_4_LOCKS = """
+      CREATE TABLE HIVE_LOCKS (HL_LOCK_EXT_ID BIGINT NOT NULL, HL_LOCK_INT_ID BIGINT NOT NULL, HL_TXNID BIGINT NOT NULL,
+        HL_DB VARCHAR(128) NOT NULL, HL_TABLE VARCHAR(256), HL_PARTITION VARCHAR(767), HL_LOCK_STATE CHAR(1) NOT NULL,
+        HL_LOCK_TYPE CHAR(1) NOT NULL, HL_LAST_HEARTBEAT BIGINT NOT NULL, HL_ACQUIRED_AT BIGINT, HL_USER VARCHAR(128) NOT NULL,
+        HL_HOST VARCHAR(128) NOT NULL, HL_HEARTBEAT_COUNT INTEGER, HL_AGENT_INFO VARCHAR(128), HL_BLOCKEDBY_EXT_ID BIGINT,
+        HL_BLOCKEDBY_INT_ID BIGINT, PRIMARY KEY (HL_LOCK_EXT_ID, HL_LOCK_INT_ID));
+      CREATE TABLE NEXT_LOCK_ID (NL_NEXT BIGINT NOT NULL);
+      INSERT INTO NEXT_LOCK_ID VALUES (1);
+      CREATE TABLE AUX_TABLE (MT_KEY1 VARCHAR(128) NOT NULL, MT_KEY2 BIGINT NOT NULL, MT_COMMENT VARCHAR(255),
+        PRIMARY KEY (MT_KEY1, MT_KEY2))""";
 
   /** Hive 2 and 3 have no setting for their address. So this makes the JVM's wildcard address the loopback one. */
   static void listenOnLoopbackOnly() throws Exception {
