@@ -64,10 +64,10 @@ const isTransactional = "it is transactional, so only Hive may add files to it"
 
 func (t *target) layoutDifferences(table *hms.Table) (differences []string) {
 	at := locationOf(table)
-	if sameLocation(at, t.Location) && t.isReadBy(table.Sd) { // Hive must look there too
+	if SameLocation(at, t.Location) && t.isReadBy(table.Sd) { // Hive must look there too
 		at = table.Sd.Location
 	}
-	if !sameLocation(at, t.Location) {
+	if !SameLocation(at, t.Location) {
 		differences = append(differences, fmt.Sprintf("its location is %s, and the files are in %s", at, t.Location))
 	}
 	if provider := providerOf(table); provider != "" && (provider != string(t.Format) || t.isWholeLines()) {
@@ -95,7 +95,7 @@ func (t *target) isReadBy(sd *hms.StorageDescriptor) bool {
 
 // locationOf returns where a table's files are. A table that only Spark reads has a placeholder in Hive's definition.
 func locationOf(table *hms.Table) string {
-	if path := table.Sd.SerdeInfo.Parameters[sparkPath]; path != "" && providerOf(table) != "" && !sameLocation(path, table.Sd.Location) {
+	if path := table.Sd.SerdeInfo.Parameters[sparkPath]; path != "" && providerOf(table) != "" && !SameLocation(path, table.Sd.Location) {
 		return path
 	}
 	return table.Sd.Location

@@ -20,9 +20,14 @@ func parseLocation(text string) (l location) {
 	return l
 }
 
-// sameLocation reports whether two URLs name one directory. A part that one lacks is the default file system's, and so may be any.
-func sameLocation(a, b string) bool {
+// SameLocation reports whether two URLs name one directory. A part that one lacks is the default file system's, and so may be any.
+func SameLocation(a, b string) bool {
+	return a != "" && b != "" && parseLocation(a).path == parseLocation(b).path && SameFileSystem(a, b)
+}
+
+// SameFileSystem reports whether two URLs lie on one file system, by the rule of SameLocation.
+func SameFileSystem(a, b string) bool {
 	x, y := parseLocation(a), parseLocation(b)
 	agree := func(a, b string) bool { return a == b || a == "" || b == "" }
-	return a != "" && b != "" && x.path == y.path && agree(x.scheme, y.scheme) && agree(x.authority, y.authority)
+	return agree(x.scheme, y.scheme) && agree(x.authority, y.authority)
 }

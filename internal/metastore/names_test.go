@@ -63,7 +63,7 @@ func TestSameLocation(t *testing.T) {
 		{"", "hdfs://nn/"}:                             false,
 		{"hdfs://nn/a?x=1#y", "hdfs://nn/a?x=2#other"}: false,
 	} {
-		if sameLocation(pair[0], pair[1]) != want || sameLocation(pair[1], pair[0]) != want {
+		if SameLocation(pair[0], pair[1]) != want || SameLocation(pair[1], pair[0]) != want {
 			t.Errorf("%q: want %t", pair, want)
 		}
 	}
@@ -72,7 +72,7 @@ func TestSameLocation(t *testing.T) {
 func FuzzSameLocation(f *testing.F) {
 	f.Add("hdfs://nn:8020/a", "hdfs:///a/")
 	f.Fuzz(func(t *testing.T, a, b string) {
-		if sameLocation(a, b) != sameLocation(b, a) || sameLocation(a, a) != (a != "") || sameLocation(a, a+"/x/below") {
+		if SameLocation(a, b) != SameLocation(b, a) || SameLocation(a, a) != (a != "") || SameLocation(a, a+"/x/below") {
 			t.Errorf("%q and %q", a, b)
 		}
 	})

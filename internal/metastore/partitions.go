@@ -171,5 +171,5 @@ func (p *partitions) location(d directory) string {
 }
 
 func (p *partitions) isAt(partition *hms.Partition, d directory) bool {
-	return d.flaw == "" && partition != nil && partition.Sd != nil && sameLocation(partition.Sd.Location, p.location(d))
+	return d.flaw == "" && partition != nil && partition.Sd != nil && SameLocation(partition.Sd.Location, p.location(d))
 }
