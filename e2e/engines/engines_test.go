@@ -19,6 +19,7 @@ import (
 
 	"sluice/deployments/local"
 	"sluice/e2e/harness"
+	"sluice/e2e/harness/readers"
 )
 
 var (
@@ -26,10 +27,6 @@ var (
 	hivePom []byte
 	//go:embed ReadWithHive.java
 	hiveSource []byte
-	//go:embed spark.pom.xml
-	sparkPom []byte
-	//go:embed RunSpark.java
-	sparkSource []byte
 
 	// Spark is first, because Hive reads what it has rewritten.
 	everyEngine = []engine{spark, hive2, hive3, hive4}
@@ -177,30 +174,36 @@ func (e engine) run(t *testing.T, queries []query, flags ...string) (results []r
 	for _, q := range queries {
 		scripts = append(scripts, q.script(e))
 	}
-	pom, class, source := sparkPom, "RunSpark", sparkSource
 	if version, isHive := strings.CutPrefix(string(e), "hive-"); isHive {
-		pom, class, source = bytes.ReplaceAll(hivePom, []byte("HIVE_VERSION"), []byte(version)), "ReadWithHive", hiveSource
+		return runInHive(t, version, scripts, flags)
 	}
-	jars, err := local.Fetch(pom)
-	harness.Must(t, err)
-	classpath, err := jars.Compile(class, source)
-	harness.Must(t, err)
+	session := readers.StartSpark(t, readers.SparkOptions{Flags: flags})
+	for i, script := range scripts {
+		database := fmt.Sprint("script", i)
+		rows, err := session.Script(t, append([]string{"CREATE DATABASE IF NOT EXISTS " + database, "USE " + database}, script...)...)
+		if results = append(results, result{Rows: rows}); err != nil {
+			results[i].Error = err.Error()
+		}
+	}
+	session.Close()
+	return results
+}
 
-	args := append([]string{"-Xmx1500m", "-Duser.timezone=UTC", "-Dfile.encoding=UTF-8"}, flags...)
-	for _, opened := range []string{"sun.nio.ch", "java.nio", "java.net", "java.lang", "java.lang.invoke", "java.util", "sun.util.calendar"} {
-		args = append(args, "--add-opens=java.base/"+opened+"=ALL-UNNAMED")
-	}
-	command := classpath.Command(local.ForTests, append(args, class, "scripts.json", "results.json")...)
-	command.Env = append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1")
-	command.Dir = t.TempDir() // Spark's metastore is made there
+func runInHive(t *testing.T, version string, scripts [][]string, flags []string) (results []result) {
+	jars, err := local.Fetch(bytes.ReplaceAll(hivePom, []byte("HIVE_VERSION"), []byte(version)))
+	harness.Must(t, err)
+	classpath, err := jars.Compile("ReadWithHive", hiveSource)
+	harness.Must(t, err)
+	command := classpath.Command(local.ForTests, slices.Concat(readers.EngineFlags(), flags, []string{"ReadWithHive", "scripts.json", "results.json"})...)
+	command.Dir = t.TempDir()
 	harness.Must(t, os.WriteFile(command.Dir+"/scripts.json", []byte(marshal(t, scripts)), 0o600))
 	_, err = local.Output(command)
 	harness.Must(t, err)
 	text, err := os.ReadFile(command.Dir + "/results.json")
 	harness.Must(t, err)
 	harness.Must(t, json.Unmarshal(text, &results))
-	if len(results) != len(queries) {
-		t.Fatalf("%d results for %d queries", len(results), len(queries))
+	if len(results) != len(scripts) {
+		t.Fatalf("%d results for %d queries", len(results), len(scripts))
 	}
 	return results
 }
