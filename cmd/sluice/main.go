@@ -9,6 +9,10 @@ import (
 // version is set by the linker.
 var version = "dev"
 
+// icebergPages is the part of the executable that iceberg-go makes resident before main, whether or not a sink uses it.
+// Its heap is not in this, since the Go runtime counts that.
+const icebergPages = 33 << 20
+
 func main() { program().Main() }
 
 func program() cli.Program {
@@ -47,5 +51,8 @@ func load(c cli.Console) (cli.Agent, error) {
 	if err != nil {
 		return cli.Agent{}, err
 	}
-	return cli.Agent{Settings: a.Settings, Registry: a.Registry, Log: a.Log, HasSinks: a.HasSinks(), Run: a.Run, Check: a.Check, Close: a.Close}, nil
+	return cli.Agent{
+		Settings: a.Settings, Registry: a.Registry, Log: a.Log, HasSinks: a.HasSinks(), ExtraPages: icebergPages,
+		Run: a.Run, Check: a.Check, Close: a.Close,
+	}, nil
 }

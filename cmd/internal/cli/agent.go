@@ -17,6 +17,9 @@ type Agent struct {
 	Log      zerolog.Logger
 	HasSinks bool
 
+	// ExtraPages is how many bytes of this executable are resident beyond the usual allowance for one.
+	ExtraPages int64
+
 	Run   func(stop, abort context.Context, opts sourceagent.RunOptions) error
 	Check func(ctx context.Context, offline bool) []config.Finding
 	Close func() // nil if there is nothing to release
