@@ -28,10 +28,11 @@ TAGS = $(shell grep -rhE --include='*.go' '^//go:build ' . | cut -d' ' -f2- | gr
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | awk -F'\t' '{printf "  %-12s %s\n", $$1, $$2}'
 
-build: ## Build the static binary bin/sluice
-	$(call release-build,bin/sluice)
+build: ## Build the static binaries bin/sluice and bin/sluice-agent
+	$(call release-build,bin,$(COMMANDS))
 
-demo: build ## Ship a log through an embedded broker into a local directory; needs only Go
+demo: ## Ship a log through an embedded broker into a local directory; needs only Go
+	$(call release-build,bin,sluice)
 	bin/sluice demo
 
 test: test-unit test-e2e ## Install what the tests need, then run them all, on real Kafka and HDFS too

@@ -9,7 +9,7 @@
 name: sluice
 
 x-sluice: &sluice
-  build:
+  build: &build
     context: .
     dockerfile: deployments/Dockerfile
   read_only: true
@@ -121,6 +121,9 @@ services:
 
   agent:
     <<: *sluice
+    build:
+      <<: *build
+      target: agent # sluice-agent, which has sources only
     environment:
       SLUICE_AGENT_ID: compose-agent
       SLUICE_KAFKA_BROKERS: kafka:19092

@@ -2,6 +2,7 @@
 
 PREFIX ?= /usr/local
 DIST ?= dist
+COMMANDS ?= sluice sluice-agent
 ARCHES ?= amd64 arm64
 ARCH ?= $(shell go env GOARCH)
 
@@ -13,29 +14,31 @@ override VERSION := $(shell { git describe --tags --match 'v[0-9]*' || \
 	sed -E 's/^v//; s/-([0-9]+)-g/+\1.g/')
 endif
 
-# $(call release-build,file)
-release-build = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o "$(1)" ./cmd/sluice
+# $(call release-build,folder,commands)
+release-build = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o "$(1)/" $(addprefix ./cmd/,$(2))
 
 .PHONY: install uninstall dist image-root
 
-install: ## Install sluice into PREFIX/bin (/usr/local/bin)
-	$(call release-build,bin/release/sluice)
+install: ## Install sluice and sluice-agent into PREFIX/bin (/usr/local/bin)
+	$(call release-build,bin/release,$(COMMANDS))
 	install -d "$(DESTDIR)$(PREFIX)/bin"
-	install -m 755 bin/release/sluice "$(DESTDIR)$(PREFIX)/bin/sluice"
+	install -m 755 $(addprefix bin/release/,$(COMMANDS)) "$(DESTDIR)$(PREFIX)/bin"
 
 uninstall: ## Remove what install put there
-	rm -f "$(DESTDIR)$(PREFIX)/bin/sluice"
+	rm -f $(foreach command,$(COMMANDS),"$(DESTDIR)$(PREFIX)/bin/$(command)")
 
-dist: ## Build an archive and a .deb for each of ARCHES into dist/
+dist: ## Build an archive and a .deb of each of COMMANDS for each of ARCHES into dist/
 	set -e; for arch in $(ARCHES); do \
-		GOOS=linux GOARCH=$$arch $(call release-build,bin/release/linux-$$arch/sluice); \
-		deployments/package.sh bin/release/linux-$$arch/sluice '$(VERSION)' $$arch "$(DIST)"; \
+		GOOS=linux GOARCH=$$arch $(call release-build,bin/release/linux-$$arch,$(COMMANDS)); \
+		for command in $(COMMANDS); do \
+			deployments/package.sh bin/release/linux-$$arch/$$command '$(VERSION)' $$arch "$(DIST)"; \
+		done; \
 	done
-	cd "$(DIST)" && sha256sum sluice_$(VERSION)_* > SHA256SUMS
+	cd "$(DIST)" && sha256sum $(addsuffix _$(VERSION)_*,$(COMMANDS)) > SHA256SUMS
 
-# The files of the container image.
+# The files of a container image with COMMANDS.
 image-root:
-	GOOS=linux GOARCH=$(ARCH) $(call release-build,$(DIST)/image/usr/bin/sluice)
+	GOOS=linux GOARCH=$(ARCH) $(call release-build,$(DIST)/image/usr/bin,$(COMMANDS))
 	mkdir -p "$(DIST)/image/etc" "$(DIST)/empty"
 	echo 'sluice:x:65532:65532::/nonexistent:/sbin/nologin' > "$(DIST)/image/etc/passwd"
 	echo 'sluice:x:65532:' > "$(DIST)/image/etc/group"

@@ -27,7 +27,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: sluice
-          image: sluice
+          image: sluice-agent
           envFrom:
             - configMapRef: {name: sluice-kafka}
             - configMapRef: {name: sluice-agent}

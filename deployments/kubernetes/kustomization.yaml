@@ -1,4 +1,4 @@
-# A base: an overlay sets the image and the addresses. See docs/deployment.md.
+# A base: an overlay sets the images and the addresses. See docs/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: sluice
@@ -13,6 +13,8 @@ labels:
     includeSelectors: true
 images:
   - name: sluice
+    newTag: 0.0.0
+  - name: sluice-agent
     newTag: 0.0.0
 configMapGenerator:
   - name: sluice-kafka

@@ -107,7 +107,13 @@ func TestTheComposeServicesShipEveryLineWithThreeWorkers(t *testing.T) {
 		cmd.Dir = logs
 		return cmd
 	}})
-	agent := harness.StartSluice(t, environment(services["agent"], addresses))
+	for service, want := range map[string]string{"agent": "/usr/bin/sluice-agent", "sink": "/usr/bin/sluice"} {
+		if got := entryPoint(t, services[service].Build.Target); got != want {
+			t.Fatalf("%s runs %s, want %s", service, got, want)
+		}
+	}
+	agent := harness.NewSluice(t, harness.BinaryOf(t, "sluice-agent"), environment(services["agent"], addresses))
+	harness.Start(t, agent.Process)
 	var workers []*harness.Sluice
 	for range 3 {
 		workers = append(workers, harness.StartSluice(t, environment(services["sink"], addresses)))

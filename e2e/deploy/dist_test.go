@@ -22,23 +22,25 @@ func TestReleaseFiles(t *testing.T) {
 	harness.Need(t, "dpkg-deb")
 	dist := t.TempDir()
 	run(t, shipped(t, "."), "make", "dist", "VERSION=1.2.3", "DIST="+dist)
-	if sums := run(t, dist, "sha256sum", "--check", "SHA256SUMS"); strings.Count(sums, "OK") != 4 {
-		t.Errorf("want two archives and two packages:\n%s", sums)
+	if sums := run(t, dist, "sha256sum", "--check", "SHA256SUMS"); strings.Count(sums, "OK") != 8 {
+		t.Errorf("want four archives and four packages:\n%s", sums)
 	}
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
-		archive, deb, root := "sluice_1.2.3_linux_"+arch, filepath.Join(dist, "sluice_1.2.3_"+arch+".deb"), t.TempDir()
-		run(t, dist, "tar", "-xzf", archive+".tar.gz")
-		run(t, dist, "dpkg-deb", "--extract", deb, root)
-		for _, binary := range []string{filepath.Join(dist, archive, "sluice"), root + "/usr/bin/sluice"} {
-			if got := staticMachine(t, binary); got != machine {
-				t.Errorf("%s is for %s", binary, got)
+		for name, check := range map[string]func(*testing.T, string){"sluice": checkPackage, "sluice-agent": checkAgentPackage} {
+			archive, deb, root := name+"_1.2.3_linux_"+arch, filepath.Join(dist, name+"_1.2.3_"+arch+".deb"), t.TempDir()
+			run(t, dist, "tar", "-xzf", archive+".tar.gz")
+			run(t, dist, "dpkg-deb", "--extract", deb, root)
+			for _, binary := range []string{filepath.Join(dist, archive, name), root + "/usr/bin/" + name} {
+				if got := staticMachine(t, binary); got != machine {
+					t.Errorf("%s is for %s", binary, got)
+				}
+				if arch == runtime.GOARCH {
+					wantVersion(t, binary, name+" 1.2.3")
+				}
 			}
 			if arch == runtime.GOARCH {
-				wantVersion(t, binary, "1.2.3")
+				t.Run(name, func(t *testing.T) { check(t, deb) })
 			}
-		}
-		if arch == runtime.GOARCH {
-			checkPackage(t, deb)
 		}
 	}
 }
@@ -50,20 +52,26 @@ func TestReleaseInstalledFromAFreshClone(t *testing.T) {
 	settings := filepath.Join(prefix, "sluice.env")
 	write(t, settings, read(t, clone+"/deployments/systemd/sluice.env"))
 	harness.Must(t, os.RemoveAll(clone))
+	wantVersion(t, prefix+"/bin/sluice-agent", "sluice-agent ")
 	doMainJob(t, settings, prefix+"/bin/sluice", "run", "--env-file", settings)
 }
 
-func TestReleaseStepOfTheDockerfile(t *testing.T) {
-	dockerfile, out := read(t, shipped(t, "deployments/Dockerfile")), t.TempDir()
-	step := strings.NewReplacer("$TARGETARCH", runtime.GOARCH, "/out", out).Replace(setting(t, dockerfile, "RUN make "))
-	run(t, imageContext(t), "make", strings.Fields(step)...)
-	for _, source := range regexp.MustCompile(` /out(/\S+)`).FindAllStringSubmatch(dockerfile, -1) {
-		_, err := os.Stat(out + source[1])
-		harness.Must(t, err)
+func TestReleaseStepsOfTheDockerfile(t *testing.T) {
+	for target, name := range map[string]string{"": "sluice", "agent": "sluice-agent"} {
+		copies, out := regexp.MustCompile(`COPY --from=(\S+).* /out(/\S+)`).FindAllStringSubmatch(stage(t, target), -1), t.TempDir()
+		step := strings.NewReplacer("$TARGETARCH", runtime.GOARCH, "/out", out).Replace(setting(t, stage(t, copies[0][1]), "RUN make "))
+		run(t, imageContext(t), "make", strings.Fields(step)...)
+		for _, source := range copies {
+			_, err := os.Stat(out + source[2])
+			harness.Must(t, err)
+		}
+		if binaries := run(t, out, "ls", "image/usr/bin"); binaries != name+"\n" {
+			t.Errorf("the image of %s has %q", name, binaries)
+		}
+		binary := out + "/image" + entryPoint(t, target)
+		staticMachine(t, binary)
+		wantVersion(t, binary, name+" 0.0.0") // git is not sent
 	}
-	binary := out + "/image" + strings.Trim(setting(t, dockerfile, "ENTRYPOINT "), `["]`)
-	staticMachine(t, binary)
-	wantVersion(t, binary, "0.0.0") // git is not sent
 }
 
 // staticMachine requires a binary that needs no dynamic loader, and returns what it runs on.

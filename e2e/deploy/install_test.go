@@ -30,29 +30,40 @@ func needLinux(t *testing.T) {
 	}
 }
 
-// This packs the tests' own binary. The release builds are in dist_test.go.
-func TestThePackageDoesTheMainJobOutsideTheCheckout(t *testing.T) {
-	t.Parallel()
+// pack makes a .deb of the tests' own binary. The release builds are in dist_test.go.
+func pack(t *testing.T, name string) (deb string) {
+	t.Helper()
 	needLinux(t)
 	harness.Need(t, "dpkg-deb")
 	dist := t.TempDir()
-	run(t, shipped(t, "."), "deployments/package.sh", harness.Binary(t), "1.2.3", runtime.GOARCH, dist)
-	checkPackage(t, filepath.Join(dist, "sluice_1.2.3_"+runtime.GOARCH+".deb"))
+	run(t, shipped(t, "."), "deployments/package.sh", harness.BinaryOf(t, name), "1.2.3", runtime.GOARCH, dist)
+	return filepath.Join(dist, name+"_1.2.3_"+runtime.GOARCH+".deb")
+}
+
+func TestThePackageDoesTheMainJobOutsideTheCheckout(t *testing.T) {
+	t.Parallel()
+	checkPackage(t, pack(t, "sluice"))
 }
 
 // checkPackage unpacks a .deb, and runs its unit's command line.
 func checkPackage(t *testing.T, deb string) {
+	settings, start := unpack(t, deb, "sluice")
+	doMainJob(t, settings, start...)
+}
+
+// unpack returns the settings file of an unpacked .deb, and its unit's command line.
+func unpack(t *testing.T, deb, name string) (settings string, start []string) {
 	root := t.TempDir()
 	run(t, root, "dpkg-deb", "--extract", deb, root)
-	unit := read(t, root+"/lib/systemd/system/sluice.service")
+	unit := read(t, root+"/lib/systemd/system/"+name+".service")
 	read(t, root+setting(t, unit, "Documentation=file://"))
-	start := strings.Fields(setting(t, unit, "ExecStart="))
+	start = strings.Fields(setting(t, unit, "ExecStart="))
 	for i, word := range start {
 		if filepath.IsAbs(word) {
 			start[i] = root + word
 		}
 	}
-	doMainJob(t, root+"/etc/sluice/sluice.env", start...)
+	return root + "/etc/sluice/" + name + ".env", start
 }
 
 // doMainJob fills in the packaged settings as their comments say, then has the command move a log into HDFS.
@@ -100,7 +111,7 @@ func imageContext(t *testing.T) string {
 // A package that is missing here needs a line in deployments/Dockerfile.dockerignore.
 func TestTheImagesBuildIsSentEverySource(t *testing.T) {
 	t.Parallel()
-	list := []string{"list", "-buildvcs=false", "-deps", "-f", "{{.ImportPath}} {{.GoFiles}} {{.EmbedFiles}}", "./cmd/sluice"}
+	list := []string{"list", "-buildvcs=false", "-deps", "-f", "{{.ImportPath}} {{.GoFiles}} {{.EmbedFiles}}", "./cmd/..."}
 	if sent, all := run(t, imageContext(t), "go", list...), run(t, shipped(t, "."), "go", list...); sent != all {
 		t.Errorf("the image is built from\n%s\nand the checkout from\n%s", sent, all)
 	}

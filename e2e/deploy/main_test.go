@@ -15,6 +15,9 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
+// commands are the executables that ship, each in a package and an image of its own.
+var commands = []string{"sluice", "sluice-agent"}
+
 // shipped returns the absolute path of a file in the repository.
 func shipped(t *testing.T, name string) string {
 	t.Helper()

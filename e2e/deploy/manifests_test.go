@@ -27,13 +27,19 @@ func defaultShutdownTimeout(t *testing.T) time.Duration {
 	return timeout
 }
 
-func TestSystemdAcceptsTheUnitAsHardened(t *testing.T) {
+func TestSystemdAcceptsTheUnitsAsHardened(t *testing.T) {
 	t.Parallel()
 	harness.Need(t, "systemd-analyze")
-	unit, path := read(t, shipped(t, "deployments/systemd/sluice.service")), filepath.Join(t.TempDir(), "sluice.service")
-	write(t, path, strings.Replace(unit, "/usr/bin/sluice", harness.Binary(t), 1))
+	for _, name := range commands {
+		t.Run(name, func(t *testing.T) { checkUnit(t, name) })
+	}
+}
+
+func checkUnit(t *testing.T, name string) {
+	unit, path := read(t, shipped(t, "deployments/systemd/"+name+".service")), filepath.Join(t.TempDir(), name+".service")
+	write(t, path, strings.Replace(unit, "/usr/bin/"+name, harness.BinaryOf(t, name), 1))
 	// An unknown setting is only a warning.
-	if output, err := exec.Command("systemd-analyze", "verify", path).CombinedOutput(); err != nil || strings.Contains(string(output), "sluice.service") {
+	if output, err := exec.Command("systemd-analyze", "verify", path).CombinedOutput(); err != nil || strings.Contains(string(output), name+".service") {
 		t.Errorf("systemd-analyze verify: %v\n%s", err, output)
 	}
 	run(t, ".", "systemd-analyze", "security", "--offline=true", "--threshold=20", path)
@@ -97,8 +103,11 @@ func TestTheManualsOverlayGivesPodsThatSluiceAccepts(t *testing.T) {
 		for _, variable := range container.Env {
 			env[variable.Name] = variable.Value + variable.From.Field.Path
 		}
-		harness.MustRun(t, env, "check", "--offline")
-		if env["SLUICE_AGENT_ID"] != id || !strings.Contains(env["SLUICE_KAFKA_BROKERS"], "example") || !strings.Contains(container.Image, "example") {
+		command := map[string]string{"DaemonSet": "sluice-agent", "Deployment": "sluice"}[kind]
+		if check := harness.RunBinary(t, harness.BinaryOf(t, command), env, "check", "--offline"); check.Code != 0 {
+			t.Errorf("%s: %+v", kind, check)
+		}
+		if env["SLUICE_AGENT_ID"] != id || !strings.Contains(env["SLUICE_KAFKA_BROKERS"], "example") || container.Image != "example/"+command+":1.2.3" {
 			t.Errorf("%s: the image is %s, and the environment %v", kind, container.Image, env)
 		}
 		if time.Duration(pods[kind].Grace)*time.Second <= defaultShutdownTimeout(t) {

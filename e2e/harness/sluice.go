@@ -22,23 +22,32 @@ import (
 )
 
 var built struct {
-	once sync.Once
-	dir  string
-	err  error
+	sync.Mutex
+	dir      string
+	outcomes map[string]error // by command
 }
 
 // Binary builds sluice, once for all tests, and returns its path.
 func Binary(t testing.TB) string {
 	t.Helper()
-	built.once.Do(func() {
-		if built.dir, built.err = os.MkdirTemp("", "sluice-binary-"); built.err != nil {
-			return
-		}
-		build := exec.Command("go", "build", "-buildvcs=false", "-o", built.dir, "sluice/cmd/sluice")
-		_, built.err = local.Output(build)
-	})
-	Must(t, built.err)
-	return filepath.Join(built.dir, "sluice")
+	return BinaryOf(t, "sluice")
+}
+
+// BinaryOf is Binary for any command: sluice or sluice-agent.
+func BinaryOf(t testing.TB, command string) string {
+	t.Helper()
+	built.Lock()
+	defer built.Unlock()
+	if built.dir == "" {
+		dir, err := os.MkdirTemp("", "sluice-binary-")
+		Must(t, err)
+		built.dir, built.outcomes = dir, map[string]error{}
+	}
+	if _, tried := built.outcomes[command]; !tried {
+		_, built.outcomes[command] = local.Output(exec.Command("go", "build", "-buildvcs=false", "-o", built.dir, "sluice/cmd/"+command))
+	}
+	Must(t, built.outcomes[command])
+	return filepath.Join(built.dir, command)
 }
 
 // Env is sluice's environment, by full variable name.
