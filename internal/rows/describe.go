@@ -16,6 +16,10 @@ func (m *Mapper) Describe() string {
 		text = "parses each body, and stores it untouched"
 	case m.cfg.Content == JSONLines:
 		text = "stores each body as a line of JSON"
+	case m.cfg.Content == FixedColumns && m.cfg.Declared.Root == nil:
+		text = "stores each body as a row of the columns that its table has"
+	case m.cfg.Content == GrowingColumns && m.cfg.Table != nil:
+		text = "stores each body as a row, and adds columns to its table as fields appear"
 	case m.cfg.Content == FixedColumns:
 		text = fmt.Sprintf("stores each body as a row of %d columns", len(m.fixed.whole.Root.Fields))
 	case m.cfg.PerTopic:
@@ -30,9 +34,9 @@ func (m *Mapper) Describe() string {
 }
 
 // WillGuessTypes reports whether all columns will get their types from bodies that are yet to come.
-// Those may differ from the types in files that are stored already.
+// Those may differ from the types in files that are stored already. In an Iceberg table they never do.
 func (m *Mapper) WillGuessTypes(ctx context.Context) (bool, error) {
-	if m.cfg.Content != GrowingColumns || m.cfg.Registry != nil || m.cfg.Declared.Root != nil {
+	if m.cfg.Content != GrowingColumns || m.cfg.Registry != nil || m.cfg.Declared.Root != nil || m.cfg.Table != nil {
 		return false, nil
 	}
 	recorded, err := schemalog.Any(ctx, m.cfg.Root)

@@ -12,7 +12,6 @@ import (
 
 	"sluice/internal/registry"
 	"sluice/internal/schema"
-	"sluice/internal/schemalog"
 	"sluice/internal/value"
 	"sluice/sinks/format"
 	"sluice/sinks/rootdir"
@@ -50,6 +49,10 @@ type Config struct {
 	Format    format.Format  // of WholeRecords
 	NewFormat format.ForRows // of the other kinds
 
+	// Table has the Iceberg tables that the rows go to, or is nil. It then records the schemas in place of Root, and
+	// says whether they are PerTopic. With it, FixedColumns without a Declared.Root are the table's own.
+	Table Tables
+
 	// The rest is for GrowingColumns.
 	Root     *rootdir.Dir // where the schemas are recorded
 	PerTopic bool         // each topic has a schema of its own
@@ -70,11 +73,18 @@ type shape struct {
 	body   schema.Schema // has no Root if there are no such columns
 	whole  schema.Schema // with the added columns
 	format format.Format
+	bound  *Binding // nil except for an Iceberg table
 }
 
 // New returns a mapper, without touching the network. Its error reads on from the name of the declared schema.
 func New(cfg Config) (m *Mapper, err error) {
-	m = &Mapper{cfg: cfg, tables: tables{byLog: map[schemalog.Log]*table{}}}
+	m = &Mapper{cfg: cfg, tables: tables{byName: map[string]*table{}}}
+	if cfg.Table != nil {
+		if err := checkForTable(cfg); err != nil {
+			return nil, err
+		}
+		m.cfg.PerTopic = cfg.Table.PerTopic()
+	}
 	added := cfg.RecordColumns.fields()
 	body := cfg.Declared
 	switch cfg.Content {
@@ -103,7 +113,10 @@ func (m *Mapper) newShape(body schema.Schema) (*shape, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &shape{body, whole, m.cfg.NewFormat(whole)}, nil
+	if whole.Root == nil && m.cfg.Table != nil { // all columns are the table's, and this format gives only the extension
+		whole = LeastSchema()
+	}
+	return &shape{body: body, whole: whole, format: m.cfg.NewFormat(whole)}, nil
 }
 
 // Content returns what the sink stores of a record.
@@ -113,7 +126,10 @@ func (m *Mapper) Content() Content { return m.cfg.Content }
 func (m *Mapper) Registry() *registry.Client { return m.cfg.Registry }
 
 // PerTopic reports whether each topic has a schema of its own.
-func (m *Mapper) PerTopic() bool { return m.cfg.Content == GrowingColumns && m.cfg.PerTopic }
+func (m *Mapper) PerTopic() bool { return m.hasTables() && m.cfg.PerTopic }
+
+// hasTables reports whether the schema is recorded somewhere, and may change.
+func (m *Mapper) hasTables() bool { return m.cfg.Content == GrowingColumns || m.cfg.Table != nil }
 
 // Format returns the format of the sink's files. With GrowingColumns, it has only those that are known before any body.
 func (m *Mapper) Format() format.Format { return m.fixed.format }
@@ -126,6 +142,9 @@ var ErrNoSchema = errors.New("there is no schema")
 
 // Schema returns the schema that a topic's new files get. It changes nothing.
 func (m *Mapper) Schema(ctx context.Context, topic string) (schema.Schema, error) {
+	if m.cfg.Table != nil {
+		return m.schemaInTable(ctx, topic)
+	}
 	switch m.cfg.Content {
 	case FixedColumns:
 		return m.fixed.whole, nil

@@ -18,15 +18,19 @@ const maxFetches = 32
 // the others, so that they need no version of their own. After an error the records must wait.
 func (m *Mapper) Prepare(ctx context.Context, records []*kgo.Record) error {
 	records, err := m.fetchAhead(ctx, records)
-	if err != nil || m.cfg.Content != GrowingColumns {
+	if err != nil || !m.hasTables() {
 		return err
+	} else if m.cfg.Table != nil {
+		return m.bind(ctx, records)
 	}
+	return m.grow(ctx, records[0].Topic, func(g *schema.Growth) { m.addColumnsOf(records, g) })
+}
+
+func (m *Mapper) addColumnsOf(records []*kgo.Record, g *schema.Growth) {
 	parser := bodyParser{cfg: &m.cfg}
-	return m.grow(ctx, m.tableOf(records[0].Topic), func(g *schema.Growth) {
-		for _, r := range records {
-			_ = parser.addColumnsOf(r, g) // its reader finds the same
-		}
-	})
+	for _, r := range records {
+		_ = parser.addColumnsOf(r, g) // its reader finds the same
+	}
 }
 
 // Fetch gets the registry's schema that a body names, if there is one. After an error the record must wait.

@@ -31,6 +31,15 @@ type Row struct {
 	PathValues []string      // of Config.PathFields
 	Format     format.Format // the same for all rows of a reader, until Reset
 	Rescued    bool          // some value is in RescuedColumn
+	Partition  *Partition    // nil except in an Iceberg table; one reader gives the same for all rows of a partition
+}
+
+// NewFile starts a file for this row and its like.
+func (r *Row) NewFile() format.File {
+	if r.Partition == nil {
+		return r.Format.NewFile()
+	}
+	return format.NewFileWith(r.Format, r.Partition.Footer)
 }
 
 // Reader reads the records of one topic, all with one schema. It is not safe for concurrent use.
@@ -38,9 +47,12 @@ type Reader struct {
 	mapper *Mapper
 	body   bodyParser
 
-	table   *table                // with GrowingColumns, from the first record on
+	table   *table                // with GrowingColumns or an Iceberg table, from the first record on
 	shape   *shape                // nil until then
 	covered map[*schema.Type]bool // the writers' schemas that add no column to it
+
+	topic       string      // of the table
+	partitioner Partitioner // of the shape, in an Iceberg table
 
 	encoder, addedEncoder schema.RowEncoder
 	added                 value.Tree // the values of the columns that follow the body's
@@ -67,13 +79,17 @@ func (m *Mapper) NewReader() *Reader {
 
 // Reset lets the reader take a later schema.
 func (r *Reader) Reset() {
-	if r.table, r.shape, r.covered = nil, nil, nil; r.mapper.cfg.Content != GrowingColumns {
+	if r.table, r.shape, r.covered, r.partitioner = nil, nil, nil, nil; !r.mapper.hasTables() {
 		r.shape = r.mapper.fixed
 	}
 }
 
-// Forget drops what the reader still holds of the last record's bytes.
+// Forget drops what the reader still holds of the last record's bytes. It ends a batch,
+// so it is also where an Iceberg table's refresh begins.
 func (r *Reader) Forget() {
+	if r.table != nil && r.mapper.cfg.Table != nil {
+		r.mapper.refresh(r.table, r.topic)
+	}
 	r.body.tree.Forget()
 	r.added.Forget()
 	clear(r.pathValues)
@@ -105,12 +121,21 @@ func (r *Reader) Read(record *kgo.Record) (Row, error) {
 		return row, err
 	}
 	if r.shape == nil {
-		r.table = r.mapper.tableOf(record.Topic)
+		r.table, r.topic = r.mapper.tableOf(record.Topic), record.Topic
 		if r.shape = r.table.shape(); r.shape == nil {
 			return row, ErrUnprepared
 		}
 	}
-	if row, err = r.encode(row, r.shape); r.table == nil || !r.lacksColumns() {
+	row, err = r.encode(row, r.shape)
+	switch {
+	case r.table == nil:
+		return row, err
+	case err != nil && r.shape.bound != nil:
+		if r.table.shape() != r.shape { // the table may take it by now
+			err = ErrNewSchema
+		}
+		return row, err
+	case r.mapper.cfg.Content != GrowingColumns || !r.lacksColumns():
 		return row, err
 	}
 	if r.table.shape() != r.shape {
@@ -120,12 +145,13 @@ func (r *Reader) Read(record *kgo.Record) (Row, error) {
 }
 
 // Try is Read that records no schema. It returns ErrUnprepared only for a registry's schema, which Mapper.Fetch gets.
+// It goes by an Iceberg table only after InspectTable.
 func (r *Reader) Try(record *kgo.Record) (Row, error) {
 	row, err := r.Locate(record)
 	if err != nil {
 		return row, err
 	}
-	return r.encode(row, r.mapper.fixed)
+	return r.encode(row, cmp.Or(r.shape, r.mapper.fixed))
 }
 
 func (r *Reader) encode(row Row, s *shape) (_ Row, err error) {
@@ -139,6 +165,12 @@ func (r *Reader) encode(row Row, s *shape) (_ Row, err error) {
 		err = r.encodeColumns(s)
 		row.Rescued = r.encoder.HasRescued()
 	}
+	if err == nil && s.bound != nil {
+		if r.partitioner == nil {
+			r.partitioner = s.bound.NewPartitioner()
+		}
+		row.Partition, err = r.partitioner.Of(r.row)
+	}
 	r.record.Value = r.row
 	return row, err
 }
@@ -148,12 +180,16 @@ func (r *Reader) encodeColumns(s *shape) (err error) {
 	if root == nil {
 		root = noColumns
 	}
+	added := r.mapper.added.Root
+	if s.bound != nil {
+		added = s.bound.Added
+	}
 	r.encoder.Time = r.body.time
 	if r.row, err = r.encoder.Append(r.row[:0], root, &r.body.tree); err != nil || r.mapper.added.Root == nil {
 		return err
 	}
 	if err = r.readAdded(); err == nil {
-		r.row, err = r.addedEncoder.Append(r.row, r.mapper.added.Root, &r.added)
+		r.row, err = r.addedEncoder.Append(r.row, added, &r.added)
 	}
 	return err
 }

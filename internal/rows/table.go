@@ -25,13 +25,16 @@ const (
 
 func isFull(s schema.Schema) bool { return len(s.Text) >= fullSchema }
 
-// table is what this process knows of one growing schema.
+// table is what this process knows of one growing schema, or of one Iceberg table.
 type table struct {
-	log     schemalog.Log
 	growing *semaphore.Weighted // lets one goroutine read or add a version
 	current atomic.Pointer[shape]
 	doubted atomic.Bool // the log must be read again before current is used
 	usedAt  time.Time   // guarded by tables.mu
+
+	// The rest is for an Iceberg table.
+	loadedAt atomic.Pointer[time.Time] // when the last load began
+	id       atomic.Pointer[string]    // the Binding.TableID that it found; empty if the table was gone
 }
 
 // shape returns the newest known schema, or nil if the log must be read first.
@@ -42,10 +45,10 @@ func (t *table) shape() *shape {
 	return t.current.Load()
 }
 
-// tables has a mapper's tables, by their logs.
+// tables has a mapper's tables.
 type tables struct {
-	mu    sync.Mutex
-	byLog map[schemalog.Log]*table
+	mu     sync.Mutex
+	byName map[string]*table
 }
 
 func (m *Mapper) logOf(topic string) schemalog.Log {
@@ -55,15 +58,26 @@ func (m *Mapper) logOf(topic string) schemalog.Log {
 	return schemalog.Of(m.cfg.Root, topic)
 }
 
+// nameOf returns the same for the topics that share a schema.
+func (m *Mapper) nameOf(topic string) string {
+	switch {
+	case m.cfg.Table != nil:
+		return m.cfg.Table.NameOf(topic)
+	case m.cfg.PerTopic:
+		return topic
+	}
+	return ""
+}
+
 func (m *Mapper) tableOf(topic string) *table {
-	all, log, now := &m.tables, m.logOf(topic), time.Now()
+	all, name, now := &m.tables, m.nameOf(topic), time.Now()
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	t := all.byLog[log]
+	t := all.byName[name]
 	if t == nil {
-		maps.DeleteFunc(all.byLog, func(_ schemalog.Log, t *table) bool { return now.Sub(t.usedAt) > tableLifetime })
-		t = &table{log: log, growing: semaphore.NewWeighted(1)}
-		all.byLog[log] = t
+		maps.DeleteFunc(all.byName, func(_ string, t *table) bool { return now.Sub(t.usedAt) > tableLifetime })
+		t = &table{growing: semaphore.NewWeighted(1)}
+		all.byName[name] = t
 	}
 	t.usedAt = now
 	return t
@@ -71,8 +85,11 @@ func (m *Mapper) tableOf(topic string) *table {
 
 // Recheck has a topic's schema read again before new readers use it. A claim calls it, since
 // the partition's last owner may have added columns, and the destination may have been restored.
+// An Iceberg table is only loaded beside the readers, so that a catalog that is away stops nobody.
 func (m *Mapper) Recheck(topic string) {
-	if m.cfg.Content == GrowingColumns {
+	if m.cfg.Table != nil {
+		m.refresh(m.tableOf(topic), topic)
+	} else if m.cfg.Content == GrowingColumns {
 		m.tableOf(topic).doubted.Store(true)
 	}
 }
@@ -94,13 +111,14 @@ func (m *Mapper) newGrowth(root *schema.Type) *schema.Growth {
 }
 
 // grow brings a table up to its log, and records the columns that addColumns adds.
-func (m *Mapper) grow(ctx context.Context, t *table, addColumns func(*schema.Growth)) error {
+func (m *Mapper) grow(ctx context.Context, topic string, addColumns func(*schema.Growth)) error {
+	t, log := m.tableOf(topic), m.logOf(topic)
 	if err := t.growing.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer t.growing.Release(1)
 	known := t.current.Load()
-	body, err := m.record(ctx, t.log, func(g *schema.Growth) {
+	body, err := m.record(ctx, log, func(g *schema.Growth) {
 		// Files may have columns that a restored log has lost. They come back with their types.
 		if known != nil && known.body.Root != nil {
 			g.Declare(known.body.Root)
@@ -108,11 +126,11 @@ func (m *Mapper) grow(ctx context.Context, t *table, addColumns func(*schema.Gro
 		addColumns(g)
 	})
 	if err != nil {
-		return fmt.Errorf("recording the schema in %s: %w", t.log, err)
+		return fmt.Errorf("recording the schema in %s: %w", log, err)
 	}
 	if known == nil || known.body.Text != body.Text {
 		if known, err = m.newShape(body); err != nil {
-			return fmt.Errorf("the schema in %s %w; take that one out of RECORD_COLUMNS", t.log, err)
+			return fmt.Errorf("the schema in %s %w; take that one out of RECORD_COLUMNS", log, err)
 		}
 		t.current.Store(known)
 	}

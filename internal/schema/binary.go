@@ -19,6 +19,51 @@ func InsertLong(b []byte, start int, n int) []byte {
 	return slices.Insert(b, start, AppendLong(digits[:0], int64(n))...)
 }
 
+// CutLong takes what AppendLong has added from the front of a row that is known to be whole.
+func CutLong(row []byte) (n int64, rest []byte) {
+	n, size := binary.Varint(row)
+	return n, row[size:]
+}
+
+// Skip returns what follows a value of the type in a row that is known to be whole.
+func (t *Type) Skip(row []byte) []byte {
+	switch t.Kind {
+	case Boolean:
+		return row[1:]
+	case Float:
+		return row[4:]
+	case Double:
+		return row[8:]
+	case Fixed:
+		return row[t.Size:]
+	case Record:
+		for i := range t.Fields {
+			row = t.Fields[i].Type.Skip(row)
+		}
+		return row
+	}
+	n, row := CutLong(row)
+	switch t.Kind {
+	case String, Bytes:
+		return row[n:]
+	case Nullable:
+		if n != t.NullBranch {
+			return t.Element.Skip(row)
+		}
+	case Array, Map:
+		for ; n > 0; n, row = CutLong(row) {
+			for range n {
+				if t.Kind == Map {
+					length, key := CutLong(row)
+					row = key[length:]
+				}
+				row = t.Element.Skip(row)
+			}
+		}
+	}
+	return row
+}
+
 // EndItems finishes an array or a map whose count items were added from start on.
 func EndItems(b []byte, start, count int) []byte {
 	if count > 0 {

@@ -184,14 +184,14 @@ func (r *recordGrowth) growField(source string, grow func(column *Type) *Type) {
 			return
 		}
 	}
-	if r.room <= 0 || !canBeColumn(source, fields) {
+	if r.room <= 0 || !canBeColumn(source, fields) || r.have.isUnfilled(source) {
 		return
 	}
 	if column := grow(nil); column != nil {
 		r.copyOnce()
-		var reserved []string
+		reserved := r.have.otherNames()
 		if r.isTop {
-			reserved = r.Reserved
+			reserved = append(reserved, r.Reserved...)
 		}
 		source = strings.Clone(source) // it points into the body
 		r.grown.index[source] = len(fields)
@@ -207,6 +207,7 @@ func (r *recordGrowth) copyOnce() {
 	r.grown = &Type{Kind: Record, index: map[string]int{}}
 	if r.have != nil {
 		r.grown.Columns, r.grown.Fields = r.have.Columns, slices.Clone(r.have.Fields)
+		r.grown.Unfilled, r.grown.Taken = r.have.Unfilled, r.have.Taken
 		maps.Copy(r.grown.index, r.have.index)
 	}
 }

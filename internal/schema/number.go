@@ -72,6 +72,19 @@ func parseInteger(text []byte) (int64, bool) {
 	return int64(n.low), ok && int64(n.high) == int64(n.low)>>63
 }
 
+// unscaledOf reads a decimal that is stored as an int or a long.
+func unscaledOf(t *Type, n *value.Node) (int64, bool) {
+	var digits [20]byte
+	text := value.BytesOf(n.Text)
+	if n.Kind == value.Int {
+		text = strconv.AppendInt(digits[:0], n.Int, 10)
+	} else if n.Kind != value.String && n.Kind != value.Untyped && n.Kind != value.Number {
+		return 0, false
+	}
+	unscaled, ok := parseScaled(text, t.Precision, t.Scale)
+	return int64(unscaled.low), ok
+}
+
 // appendDecimal adds the unscaled value, big-endian: in a fixed's size, or else as short as it can be.
 func appendDecimal(b []byte, t *Type, text []byte) ([]byte, bool) {
 	n, ok := parseScaled(text, t.Precision, t.Scale)

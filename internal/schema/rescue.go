@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -12,12 +13,19 @@ func (e *RowEncoder) valueOrRescue(t *Type, at int) error {
 	if t.Element.isNull(&e.tree.Nodes[at]) {
 		return e.null(t)
 	}
-	start, rescued := len(e.out), len(e.rescued)
+	if t.Required {
+		err := e.value(t.Element, at)
+		if err == errMisfit { //nolint:errorlint // one that is wrapped has been given its place already
+			err = fmt.Errorf("is %.60q, and the table's required column needs %s", e.tree.AppendJSON(nil, at), t.Element.needs())
+		}
+		return err
+	}
+	start, rescued, keys := len(e.out), len(e.rescued), len(e.keys)
 	e.out = AppendLong(e.out, 1-t.NullBranch)
 	if err := e.value(t.Element, at); err == nil || e.values > maxValues {
 		return err
 	}
-	e.out, e.rescued = e.out[:start], append(e.rescued[:rescued], int32(at))
+	e.out, e.keys, e.rescued = e.out[:start], e.keys[:keys], append(e.rescued[:rescued], int32(at))
 	return e.null(t)
 }
 

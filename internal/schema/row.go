@@ -18,6 +18,7 @@ var (
 	errRepeated = errors.New("appears twice")
 	errUnknown  = errors.New("is not in the schema; add it there, or set UNKNOWN_FIELDS=ignore or EVOLVE=true")
 	errMissing  = errors.New("is missing; make it nullable in the schema, or give it a default")
+	errRequired = errors.New("is missing or null, and the table's column is required; send a value, or make the column optional")
 	errMisfit   = errors.New("fits no column") // in place of a full message, which Rescue would throw away
 )
 
@@ -28,7 +29,7 @@ type Mode uint8
 const (
 	Strict        Mode = iota // the row is refused
 	IgnoreUnknown             // the same, but a field that the schema lacks is left out
-	Rescue                    // it is kept for AppendRescued, and its column is null; every column must be nullable
+	Rescue                    // it is kept for AppendRescued, and its column is null; every column must be of the kind Nullable
 )
 
 // TimeField is the field that holds a row's time, and what was read from it.
@@ -154,6 +155,8 @@ func (e *RowEncoder) record(t *Type, at int) error {
 		} else if f.absent != nil {
 			e.out = append(e.out, f.absent...)
 			err = e.count(f.Type.Columns * len(f.absent)) // no fewer than the default's values
+		} else if f.Type.Required {
+			err = errRequired
 		}
 		if err != nil {
 			return within(f.Name, err)

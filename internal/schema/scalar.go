@@ -73,7 +73,14 @@ func (e *RowEncoder) isNumeral(n *value.Node) bool {
 
 func (e *RowEncoder) whole(t *Type, at int) (int64, bool) {
 	n := &e.tree.Nodes[at]
-	if t.Logical != "" {
+	switch {
+	case t.Logical == "":
+	case t.fromMillis:
+		millis, fits := e.whole(t.declared, at)
+		return millis * 1000, fits && millis*1000/1000 == millis
+	case t.Logical == "decimal":
+		return unscaledOf(t, n)
+	default:
 		if count, fits := e.time(t.Logical, at); fits {
 			return count, true
 		}
@@ -110,6 +117,8 @@ func (e *RowEncoder) bytes(t *Type, n *value.Node) (fits bool) {
 	case t.Logical == "decimal" && (isText || n.Kind == value.Number):
 		e.out, fits = appendDecimal(e.out, t, value.BytesOf(n.Text))
 	case t.Logical == "decimal":
+	case t.Logical == "uuid" && isText && len(n.Text) == uuidText:
+		e.out, fits = appendUUID(e.out, n.Text)
 	case isText && e.FromJSON:
 		if decoded, err := base64.StdEncoding.AppendDecode(e.out, value.BytesOf(n.Text)); err == nil {
 			e.out, fits = decoded, true
@@ -142,6 +151,10 @@ func (t *Type) holds(n int64) bool {
 
 func (t *Type) needs() string {
 	switch {
+	case t.fromMillis:
+		return t.declared.needs()
+	case t.Logical == "uuid":
+		return "a UUID, such as f79c3e09-677c-4bbd-a479-3f349cb785e7"
 	case t.Logical == "decimal":
 		return fmt.Sprintf("a decimal of at most %d digits before the point and %d after it", t.Precision-t.Scale, t.Scale)
 	case t.Logical == "date":

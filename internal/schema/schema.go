@@ -60,6 +60,14 @@ type Type struct {
 	Size             int      // of a fixed
 	Precision, Scale int      // of a decimal
 
+	// Only the columns of an Iceberg table have the following. See table.go.
+	ElementID, KeyID int      // of an array or a map
+	Required         bool     // of a nullable: it refuses null, and a row has no branch for it
+	Unfilled         []string // of a record: the table's columns in it that no body can fill
+	Taken            []string // of a record: further names that no new field may have
+	declared         *Type    // of a plain value: the type that bodies have it in, where a schema says so
+	fromMillis       bool     // bodies count in the declared type's milliseconds, and rows in microseconds
+
 	name  string         // of a record, an enum or a fixed, without its namespace
 	index map[string]int // of fields by their sources and aliases, or of symbols
 }
@@ -69,6 +77,7 @@ type Field struct {
 	Name   string
 	Source string // its name in bodies
 	Type   *Type
+	ID     int    // in an Iceberg table, or 0
 	absent []byte // the encoded value of a field that a body leaves out; nil if it is required
 }
 

@@ -28,19 +28,25 @@ func (t *Type) appendText(b []byte, path string) []byte {
 		return fmt.Appendf(b, `{"type":"string",%q:true}`, jsonProperty)
 	case t.Logical == "decimal":
 		return fmt.Appendf(b, `{"type":%q,"logicalType":"decimal","precision":%d,"scale":%d}`, t.Kind, t.Precision, t.Scale)
+	case t.Kind == Fixed:
+		return fmt.Appendf(b, `{"type":"fixed","name":"Fixed_%016x","size":%d}`, hashOf(path), t.Size)
 	case t.Logical != "":
 		return fmt.Appendf(b, `{"type":%q,"logicalType":%q}`, t.Kind, t.Logical)
 	}
 	return value.AppendQuoted(b, string(t.Kind))
 }
 
+func hashOf(path string) uint64 {
+	sum := fnv.New64a()
+	sum.Write([]byte(path))
+	return sum.Sum64()
+}
+
 // appendRecord names a record after its place, since Avro matches the records of two versions by name.
 func (t *Type) appendRecord(b []byte, path string) []byte {
 	name := "Row"
 	if path != "" {
-		sum := fnv.New64a()
-		sum.Write([]byte(path))
-		name = fmt.Sprintf("Record_%016x", sum.Sum64())
+		name = fmt.Sprintf("Record_%016x", hashOf(path))
 	}
 	b = fmt.Appendf(b, `{"type":"record","name":%q,"fields":[`, name)
 	for i, f := range t.Fields {

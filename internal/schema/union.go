@@ -27,11 +27,16 @@ func (e *RowEncoder) union(t *Type, at int) error {
 			at++
 		}
 	}
-	e.out = AppendLong(e.out, 1-t.NullBranch)
+	if !t.Required {
+		e.out = AppendLong(e.out, 1-t.NullBranch)
+	}
 	return e.value(element, at)
 }
 
 func (e *RowEncoder) null(t *Type) error {
+	if t.Required {
+		return errRequired
+	}
 	e.out = AppendLong(e.out, t.NullBranch)
 	return e.count(t.Columns)
 }
@@ -60,6 +65,9 @@ func (e *RowEncoder) isWrapper(t *Type, sole *value.Node) bool {
 
 // isCalled reports whether a wrapper with this name stands for the type.
 func (t *Type) isCalled(name string) bool {
+	if t.declared != nil {
+		t = t.declared
+	}
 	if t.name != "" {
 		return name[strings.LastIndexByte(name, '.')+1:] == t.name
 	}

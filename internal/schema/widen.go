@@ -31,6 +31,7 @@ func (t *Type) Contains(narrow *Type) bool {
 		return t.Element.Contains(narrow.present())
 	}
 	if t.Kind != narrow.Kind || t.Logical != narrow.Logical || t.JSON != narrow.JSON || t.name != narrow.name ||
+		t.ElementID != narrow.ElementID || t.KeyID != narrow.KeyID ||
 		t.Size != narrow.Size || t.Precision != narrow.Precision || t.Scale != narrow.Scale || !slices.Equal(t.Symbols, narrow.Symbols) {
 		return false
 	}
@@ -40,7 +41,7 @@ func (t *Type) Contains(narrow *Type) bool {
 	rest := narrow.Fields
 	for _, f := range t.Fields {
 		if len(rest) > 0 && rest[0].Name == f.Name {
-			if rest[0].Source != f.Source || !f.Type.Contains(rest[0].Type) {
+			if rest[0].Source != f.Source || rest[0].ID != f.ID || !f.Type.Contains(rest[0].Type) {
 				return false
 			}
 			rest = rest[1:]

@@ -117,6 +117,18 @@ type parquetFile struct {
 	raw, spilled int64 // bytes of rows, and of their blocks
 	largest      int   // of its blocks
 	bare         []bareBlock
+	metadata     Metadata
+}
+
+// Metadata is one key in the footer of a Parquet file.
+type Metadata struct{ Key, Value string }
+
+// NewFileWith is f.NewFile for a file with a key in its footer. Only parquet has a place for that.
+func NewFileWith(f Format, m Metadata) File {
+	if p, ok := f.(*parquetFormat); ok {
+		return &parquetFile{parquetFormat: p, metadata: m}
+	}
+	return f.NewFile()
 }
 
 func (f *parquetFile) Pack(buf *[]byte, rows []byte, _ int) (block []byte, stored int, err error) {
@@ -157,6 +169,9 @@ func (f *parquetFile) Assemble(w io.Writer, blocks io.Reader) error {
 	}
 	counted := &countingWriter{Writer: w}
 	file := f.table.NewWriter(counted, rows, rowGroup)
+	if f.metadata.Key != "" {
+		file.SetMetadata(f.metadata.Key, f.metadata.Value)
+	}
 	for len(rows) > 0 {
 		if err := f.write(file, rows); err != nil {
 			return err

@@ -16,6 +16,11 @@ import (
 )
 
 func (t *transaction) Commit(ctx context.Context, span sinks.Span, last func(context.Context) error) (sinks.Result, error) {
+	if reader := t.converter.reader; reader != nil && len(t.byKey) > 0 {
+		if err := reader.CheckSameTable(); err != nil {
+			return sinks.Result{}, err
+		}
+	}
 	outputs := slices.DeleteFunc(slices.Clone(t.outputs), func(o *output) bool { return o.records == 0 })
 	r, err := t.claim.Commit(ctx, commitlog.Transaction{
 		Receipt:      t.describe(span, outputs),
@@ -42,7 +47,7 @@ func (t *transaction) describe(span sinks.Span, outputs []*output) receipt.Recei
 			f.Path = string(rootdir.NewDeadFile(stem, time.Now()))
 			r.Dead += out.records
 		} else {
-			f.Path = t.cfg.Layout.File(out.key, stem, t.cfg.Format.Extension())
+			f.Path = t.cfg.Layout.File(out.start(), stem, t.cfg.Format.Extension())
 			r.Records += out.records
 		}
 		r.Files = append(r.Files, f)

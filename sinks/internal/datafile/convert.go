@@ -69,6 +69,11 @@ func (w *Writer) NewChecker() Checker {
 	c := w.newConverter()
 	var encoded []byte
 	return func(ctx context.Context, r *kgo.Record) (reason, err error) {
+		if c.reader != nil {
+			if err := c.reader.InspectTable(ctx, r.Topic); err != nil {
+				return nil, err
+			}
+		}
 		var row rows.Row
 		_, reason = c.convert(r, &row, (*rows.Reader).Try)
 		for errors.Is(reason, rows.ErrUnprepared) {

@@ -3,14 +3,31 @@ package datafile
 import (
 	"bytes"
 	"io"
+	"strings"
 
+	"sluice/internal/rows"
 	"sluice/sinks/format"
 	"sluice/sinks/scratch"
 )
 
+// place is what the records of one file have in common.
+type place struct {
+	key       string          // the directory and the prefix, as the layout gives them
+	partition *rows.Partition // nil except in an Iceberg table
+}
+
+// start returns the file's path below the root, up to its stem.
+func (p place) start() string {
+	if p.partition == nil {
+		return p.key
+	}
+	prefix := strings.LastIndexByte(p.key, '/') + 1
+	return p.key[:prefix] + p.partition.Dir + p.key[prefix:]
+}
+
 // output is one data file in the making: blocks on the scratch disk, then rows in memory.
 type output struct {
-	key  string // the directory and the prefix, as the layout gives them
+	place
 	file format.File
 
 	extents  []scratch.Extent

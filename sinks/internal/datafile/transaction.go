@@ -35,7 +35,7 @@ type transaction struct {
 	area      *scratch.Area
 
 	outputs []*output
-	byKey   map[string]*output
+	byKey   map[place]*output
 	current *output // of the last record
 	dead    *output
 	deadIn  *deadTally // nil without dead letters
@@ -103,10 +103,10 @@ func (t *transaction) append(r *kgo.Record) (*output, error) {
 		return nil, err
 	}
 	out := t.current
-	if out == nil || out.key != string(key) {
-		if out = t.byKey[string(key)]; out == nil {
-			out = t.newOutput(string(key), row.Format.NewFile())
-			t.byKey[out.key] = out
+	if out == nil || out.key != string(key) || out.partition != row.Partition {
+		if out = t.byKey[place{string(key), row.Partition}]; out == nil {
+			out = t.newOutput(place{string(key), row.Partition}, row.NewFile())
+			t.byKey[out.place] = out
 		}
 		t.current = out
 	}
@@ -119,7 +119,7 @@ func (t *transaction) append(r *kgo.Record) (*output, error) {
 // appendDead makes a record a dead letter. Only the first of a transaction is logged.
 func (t *transaction) appendDead(r *kgo.Record, reason error) *output {
 	if t.dead == nil {
-		t.dead, t.deadIn = t.newOutput("", plainFile{}), t.writer.newDeadTally()
+		t.dead, t.deadIn = t.newOutput(place{}, plainFile{}), t.writer.newDeadTally()
 		t.warn("dead_letter", fmt.Errorf("offset %d is a dead letter in %s/%s; mend the cause, then run `sluice replay`: %w",
 			r.Offset, t.cfg.Root, rootdir.DeadFolder, reason))
 	}
@@ -134,8 +134,8 @@ func (t *transaction) warn(stage string, err error) {
 	t.warnings = append(t.warnings, sinks.Warning{Stage: stage, Err: err})
 }
 
-func (t *transaction) newOutput(key string, file format.File) *output {
-	out := &output{key: key, file: file}
+func (t *transaction) newOutput(at place, file format.File) *output {
+	out := &output{place: at, file: file}
 	out.planNextBlock(t.cfg.RollSize)
 	if t.outputs = append(t.outputs, out); len(t.outputs) >= maxFiles {
 		t.roll = sinks.RollFiles

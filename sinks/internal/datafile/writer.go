@@ -50,6 +50,6 @@ func NewWriter(cfg Config) *Writer {
 func (w *Writer) Begin(claim *commitlog.Claim, group string) sinks.Transaction {
 	return &transaction{
 		writer: w, cfg: &w.cfg, claim: claim, group: group,
-		converter: w.newConverter(), area: w.cfg.Scratch.NewArea(), byKey: map[string]*output{},
+		converter: w.newConverter(), area: w.cfg.Scratch.NewArea(), byKey: map[place]*output{},
 	}
 }

@@ -16,14 +16,14 @@ func (table *Table) nodeOf(t *schema.Type, dictionary *[]bool) parquet.Node {
 	case schema.Nullable:
 		return parquet.Optional(table.nodeOf(t.Element, dictionary))
 	case schema.Array:
-		return parquet.List(table.nodeOf(t.Element, dictionary))
+		return parquet.List(withID(table.nodeOf(t.Element, dictionary), t.ElementID))
 	case schema.Map:
 		key := table.nodeOf(&schema.Type{Kind: schema.String}, dictionary)
-		return parquet.Map(key, table.nodeOf(t.Element, dictionary))
+		return parquet.Map(withID(key, t.KeyID), withID(table.nodeOf(t.Element, dictionary), t.ElementID))
 	case schema.Record:
 		g := group{Group: parquet.Group{}}
 		for _, f := range t.Fields {
-			node := table.nodeOf(f.Type, dictionary)
+			node := withID(table.nodeOf(f.Type, dictionary), f.ID)
 			g.Group[f.Name], g.fields = node, append(g.fields, field{node, f.Name})
 		}
 		return g
@@ -31,10 +31,20 @@ func (table *Table) nodeOf(t *schema.Type, dictionary *[]bool) parquet.Node {
 	wanted := (*dictionary)[0]
 	*dictionary = (*dictionary)[1:]
 	leaf := parquet.Leaf(adapt(table.leafOf(t).Type(), t))
+	if table.root.HasIDs() && (t.Kind == schema.Float || t.Kind == schema.Double) {
+		leaf, wanted = parquet.Leaf(floatsType{leaf.Type()}), false
+	}
 	if wanted && t.Kind != schema.Boolean {
 		return parquet.Encoded(leaf, &parquet.RLEDictionary)
 	}
 	return parquet.Encoded(leaf, &parquet.Plain) // older readers lack the library's default, a delta encoding
+}
+
+func withID(node parquet.Node, id int) parquet.Node {
+	if id == 0 {
+		return node
+	}
+	return parquet.FieldID(node, id)
 }
 
 func (table *Table) leafOf(t *schema.Type) parquet.Node {
@@ -47,6 +57,8 @@ func (table *Table) leafOf(t *schema.Type) parquet.Node {
 	switch {
 	case t.Logical == "date":
 		return parquet.Date()
+	case t.Logical == "uuid":
+		return parquet.UUID()
 	case paddedSize(t) > 0:
 		return parquet.Decimal(t.Scale, t.Precision, parquet.FixedLenByteArrayType(paddedSize(t)))
 	case t.Logical == "decimal":

@@ -29,7 +29,7 @@ func (e element) storedType() (*schema.Type, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case e.FieldID != 0, e.RepetitionType.V != format.Required && e.RepetitionType.V != format.Optional:
+	case e.RepetitionType.V != format.Required && e.RepetitionType.V != format.Optional:
 		return nil, e.unknown()
 	case e.RepetitionType.V == format.Optional:
 		return &schema.Type{Kind: schema.Nullable, Element: t, Columns: t.Columns}, nil
@@ -66,7 +66,7 @@ func (e element) recordType() (*schema.Type, error) {
 			return nil, fmt.Errorf("it has two columns named %q", child.Name)
 		}
 		taken[child.Name] = true
-		record.Fields, record.Columns = append(record.Fields, schema.Field{Name: child.Name, Type: t}), record.Columns+t.Columns
+		record.Fields, record.Columns = append(record.Fields, schema.Field{Name: child.Name, Type: t, ID: int(child.FieldID)}), record.Columns+t.Columns
 	}
 	return record, nil
 }
@@ -79,9 +79,9 @@ func (e element) itemsType() (*schema.Type, error) {
 	}
 	switch fields := entry.Fields; {
 	case e.ConvertedType.V == deprecated.List && len(fields) == 1:
-		return &schema.Type{Kind: schema.Array, Element: fields[0].Type, Columns: entry.Columns}, nil
+		return &schema.Type{Kind: schema.Array, Element: fields[0].Type, ElementID: fields[0].ID, Columns: entry.Columns}, nil
 	case e.ConvertedType.V == deprecated.Map && len(fields) == 2 && fields[0].Type.Kind == schema.String:
-		return &schema.Type{Kind: schema.Map, Element: fields[1].Type, Columns: entry.Columns}, nil
+		return &schema.Type{Kind: schema.Map, Element: fields[1].Type, KeyID: fields[0].ID, ElementID: fields[1].ID, Columns: entry.Columns}, nil
 	}
 	return nil, e.unknown()
 }
@@ -118,6 +118,9 @@ func (e element) annotate(t *schema.Type) bool {
 	case *format.StringType:
 		t.Kind = schema.String
 		return e.Type.V == format.ByteArray
+	case *format.UUIDType:
+		t.Logical = "uuid"
+		return e.FieldID != 0 && t.Kind == schema.Fixed && t.Size == 16
 	case *format.DateType:
 		t.Logical = "date"
 		return t.Kind == schema.Int
@@ -133,6 +136,10 @@ func (e element) annotate(t *schema.Type) bool {
 		t.Logical, t.Precision, t.Scale = "decimal", int(logical.Precision), int(logical.Scale)
 		if t.Precision < 1 || t.Precision > 38 || t.Scale < 0 || t.Scale > t.Precision {
 			return false
+		}
+		if e.FieldID != 0 { // of an Iceberg table
+			wanted := schema.TableDecimal(t.Precision, t.Scale)
+			return t.Kind == wanted.Kind && t.Size == wanted.Size
 		}
 		// Earlier releases gave a short decimal a varying length. Both ways are read as the one type, and padded anew.
 		if t.Kind == schema.Fixed && t.Precision < len(decimalSizes) && t.Size == decimalSizes[t.Precision] {

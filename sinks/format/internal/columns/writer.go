@@ -30,9 +30,10 @@ type Table struct {
 	long  []atomic.Bool // by column: it has had a long value
 }
 
-// NewTable returns a table. With int96, timestamps are stored as INT96 and times of day as plain numbers.
+// NewTable returns a table. With int96, timestamps are stored as INT96 and times of day as plain numbers,
+// except in the files of an Iceberg table.
 func NewTable(root *schema.Type, codec compress.Codec, int96 bool) *Table {
-	return &Table{root: root, codec: codec, int96: int96, long: make([]atomic.Bool, root.Columns)}
+	return &Table{root: root, codec: codec, int96: int96 && !root.HasIDs(), long: make([]atomic.Bool, root.Columns)}
 }
 
 // Codec returns what compresses the table's pages.
@@ -147,6 +148,9 @@ func writeColumn(column *parquet.ColumnWriter, values []parquet.Value) error {
 	_, err := column.WriteRowValues(values)
 	return err
 }
+
+// SetMetadata adds a key to the footer.
+func (w *Writer) SetMetadata(key, value string) { w.file.SetKeyValueMetadata(key, value) }
 
 // Close writes the last row group and the footer.
 func (w *Writer) Close() error { return w.file.Close() }
