@@ -104,10 +104,25 @@ func (m *Maintainer) Expire(ctx context.Context, index *Index, opts ExpireOption
 			return pass, failure
 		}
 	}
-	if failure = errors.Join(failure, m.expireDeadLetters(ctx, pass.Cutoff, now, opts)); opts.DryRun {
-		return pass, failure
+	return pass, errors.Join(failure, m.expireOutsideDirectories(ctx, now, opts))
+}
+
+// ExpireDeadLetters is Expire for a sink whose data files belong to an Iceberg table, which expires them itself.
+func (m *Maintainer) ExpireDeadLetters(ctx context.Context, opts ExpireOptions) error {
+	now, err := m.readClocks(ctx, opts.DryRun)
+	if err != nil {
+		return err
 	}
-	return pass, errors.Join(failure, m.emptyTrash(ctx, now.earlier()))
+	return m.expireOutsideDirectories(ctx, now, opts)
+}
+
+// expireOutsideDirectories expires dead letters, and empties the trash.
+func (m *Maintainer) expireOutsideDirectories(ctx context.Context, now clocks, opts ExpireOptions) error {
+	err := m.expireDeadLetters(ctx, now.earlier().Add(-m.cfg.Keep), now, opts)
+	if opts.DryRun {
+		return err
+	}
+	return errors.Join(err, m.emptyTrash(ctx, now.earlier()))
 }
 
 // expireDirectory counts what was committed before any error.

@@ -16,12 +16,14 @@ import (
 	"sluice/sinks/storage"
 )
 
-var errGone = errors.New("the file is gone")
+// ErrGone means that an input of a merge has been moved or deleted.
+var ErrGone = errors.New("the file is gone")
 
-func (m *Maintainer) addInput(ctx context.Context, merge *format.Merge, area *scratch.Area, f receipt.File) error {
-	file, err := m.cfg.Root.Open(ctx, rootdir.Locate(f, ""))
+// AddInput copies a file to the scratch disk, holds it against its receipt, and adds it to a merge. Its error is ErrGone, or as of merge.Add.
+func AddInput(ctx context.Context, root *rootdir.Dir, merge *format.Merge, area *scratch.Area, f receipt.File) error {
+	file, err := root.Open(ctx, rootdir.Locate(f, ""))
 	if errors.Is(err, fs.ErrNotExist) {
-		return errGone
+		return ErrGone
 	} else if err != nil {
 		return err
 	}

@@ -89,10 +89,10 @@ func (m *merging) mergeFirst(ctx context.Context, s series, files []receipt.File
 			rest = append(rest, files[i:]...)
 			break
 		}
-		switch err := m.addInput(ctx, merge, area, f); {
+		switch err := AddInput(ctx, m.cfg.Root, merge, area, f); {
 		case errors.Is(err, format.ErrCannotJoin):
 			rest = append(rest, f)
-		case errors.Is(err, errGone):
+		case errors.Is(err, ErrGone):
 			if err := m.claim.Holds(ctx); err != nil { // another keeper may have merged it
 				return nil, err
 			}

@@ -29,6 +29,9 @@ func (id ID) Name() string {
 	return fmt.Sprintf("%s/%s/%d", id.Topic, id.TopicID, id.Number)
 }
 
+// Folder returns the ledger's folder below the root. A keeper stores how far it has come by that.
+func (id ID) Folder() string { return string(id.folder()) }
+
 // ReceiptFolder returns the folder, below the root, that holds the ledger's receipts.
 func (id ID) ReceiptFolder() string { return id.folder().Receipts() }
 

@@ -50,6 +50,18 @@ func ReadProgress(ctx context.Context, root *rootdir.Dir, group, work string) (P
 	return p, nil
 }
 
+// WriteProgress replaces a consumer group's.
+func WriteProgress(ctx context.Context, root *rootdir.Dir, group string, p Progress) error {
+	content, err := json.Marshal(p)
+	if err == nil {
+		err = root.WriteState(ctx, group, ProgressFile(group), content)
+	}
+	if err != nil {
+		return fmt.Errorf("saving the keeper's progress: %w", err)
+	}
+	return nil
+}
+
 // Covers reports whether the keeper is done with a receipt.
 func (p Progress) Covers(id ID, r receipt.Receipt) bool {
 	return r.End().Compare(p.Through[string(id.folder())]) <= 0

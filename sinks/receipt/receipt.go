@@ -33,6 +33,9 @@ type Receipt struct {
 	// has expired, and are negative where that is undone.
 	Change    *Change `json:"change,omitempty"`
 	Uncounted int64   `json:"uncounted,omitempty"` // expired files whose records no receipt counted any more
+
+	// Batch is in the receipts of an Iceberg table's keeper alone. There too, Records counts what has expired.
+	Batch *Batch `json:"batch,omitempty"`
 }
 
 // IDLength is the number of hex digits in a transaction's id.

@@ -45,7 +45,7 @@ type FS interface {
 	// it is, and gives an error that matches fs.ErrExist.
 	Put(ctx context.Context, path string, write func(io.Writer) error) error
 
-	// Open reads a file.
+	// Open reads a file. For Iceberg tables the reader must be an io.Seeker too.
 	Open(ctx context.Context, path string) (io.ReadCloser, error)
 
 	// Stat describes a path.
