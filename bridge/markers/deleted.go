@@ -15,7 +15,7 @@ import (
 
 // readEnds returns where the sink's topics end. With a pattern those are the topics that Kafka lists now, also one that no
 // worker reads yet, and any other that this worker reads and that is not deleted: an ACL may have hidden it from the list.
-func (s *Step) readEnds(ctx context.Context, round keeper.Round) (*topicEnds, error) {
+func (s *observer) readEnds(ctx context.Context, round keeper.Round) (*topicEnds, error) {
 	if s.sink.Pattern == nil {
 		return readTopicEnds(ctx, round.Kafka, s.sink.GroupID, s.sink.Topics)
 	}
@@ -36,19 +36,19 @@ func (s *Step) readEnds(ctx context.Context, round keeper.Round) (*topicEnds, er
 	return ends, nil
 }
 
-// dropDeleted takes the topics that have been deleted since out of the directories' ends.
-// Kafka is asked only about those that hold a directory back.
-func (s *Step) dropDeleted(ctx context.Context, round keeper.Round, dirs []*Directory, commits map[offsets.Key]offsets.CommittedOffset) {
+// dropDeleted takes the topics that have been deleted since out of some ends, of which any may be nil.
+// Kafka is asked only about those that are still waited for.
+func (s *observer) dropDeleted(ctx context.Context, round keeper.Round, ends []*topicEnds, commits map[offsets.Key]offsets.CommittedOffset) {
 	if s.sink.Pattern == nil {
 		return
 	}
 	all, suspects := map[*topicEnds]bool{}, map[string]bool{}
-	for _, d := range dirs {
-		if d.ends == nil || all[d.ends] {
+	for _, e := range ends {
+		if e == nil || all[e] {
 			continue
 		}
-		all[d.ends] = true
-		for key, log := range d.ends.logs {
+		all[e] = true
+		for key, log := range e.logs {
 			if commits[key].Offset < log.End {
 				suspects[key.Topic] = true
 			}

@@ -13,46 +13,34 @@ import (
 	"sluice/bridge/internal/keeper"
 	"sluice/bridge/kafka"
 	"sluice/bridge/metrics"
-	"sluice/bridge/roster"
 	"sluice/offsets"
 	"sluice/offsets/positions"
 	"sluice/sinks/ledger"
 	"sluice/sinks/receipt"
 )
 
-const (
-	// outageGrace is the longest that sources get to show life again after an outage of Kafka, which silences them all.
-	outageGrace = time.Minute
-
-	// rosterRefresh is how often the step learns of new sources while no directory waits for them.
-	rosterRefresh = 10 * time.Minute
-)
+// rosterRefresh is how often the step learns of new sources while no directory waits for them.
+const rosterRefresh = 10 * time.Minute
 
 // Step is the step of a sink's keeper that writes the markers. Two keepers
 // at once do no harm: each has seen for itself that the data is there.
 type Step struct {
-	sink    Sink
-	kafka   *kafka.Cluster
-	metrics *metrics.Component
+	observer
 
 	written, late  prometheus.Counter
 	waiting, delay prometheus.Gauge
 
-	tracker  *tracker // nil while another worker is the keeper
-	roster   positions.Follower
-	rosterAt time.Time // when it was last read
-	outageAt time.Time // the latest at which Kafka may have been away
+	tracker *tracker // nil while another worker is the keeper
 }
 
 // NewStep does not use the network.
 func NewStep(sink Sink, cluster *kafka.Cluster, m *metrics.Component) *Step {
-	m.DiscrepancyKinds(positions.DiscrepancyLost)
 	return &Step{
-		sink: sink, kafka: cluster, metrics: m,
-		written: m.CounterVec("markers_written_total", "Directories that were marked done.", "member").WithLabelValues(sink.Name),
-		late:    m.CounterVec("late_records_total", "Records stored in a directory that was marked done already.", "member").WithLabelValues(sink.Name),
-		waiting: m.GaugeVec("markers_waiting", "Directories past their end and lateness that have no marker yet.", "member").WithLabelValues(sink.Name),
-		delay:   m.GaugeVec("marker_delay_seconds", "How long the oldest of those directories has waited.", "member").WithLabelValues(sink.Name),
+		observer: newObserver(sink, cluster, m),
+		written:  m.CounterVec("markers_written_total", "Directories that were marked done.", "member").WithLabelValues(sink.Name),
+		late:     m.CounterVec("late_records_total", "Records stored in a directory that was marked done already.", "member").WithLabelValues(sink.Name),
+		waiting:  m.GaugeVec("markers_waiting", "Directories past their end and lateness that have no marker yet.", "member").WithLabelValues(sink.Name),
+		delay:    m.GaugeVec("marker_delay_seconds", "How long the oldest of those directories has waited.", "member").WithLabelValues(sink.Name),
 	}
 }
 
@@ -142,19 +130,19 @@ func (s *Step) findCommitted(ctx context.Context, round keeper.Round, now time.T
 	if round.KafkaErr != nil || len(unmarked) == 0 {
 		return nil, round.KafkaErr
 	}
-	rules := s.sink.Settings
-	if !round.Last && time.Since(s.outageAt) < min(rules.Timeout, outageGrace) {
-		rules.Timeout = 0
-	}
 	withoutEnds := slices.DeleteFunc(slices.Clone(unmarked), func(d *Directory) bool { return d.ends != nil })
-	if err := s.noteTopicEnds(ctx, round, rules, withoutEnds, now); err != nil {
+	if err := s.noteTopicEnds(ctx, round, s.rules(round), withoutEnds, now); err != nil {
 		return nil, err
 	}
 	commits, err := offsets.Committed(ctx, kadm.NewClient(round.Kafka), s.sink.GroupID)
 	if err != nil {
 		return nil, s.kafka.Explain(err)
 	}
-	s.dropDeleted(ctx, round, unmarked, commits)
+	var ends []*topicEnds
+	for _, d := range unmarked {
+		ends = append(ends, d.ends)
+	}
+	s.dropDeleted(ctx, round, ends, commits)
 	for _, d := range unmarked {
 		if d.ends == nil || time.Since(d.ends.deletedAt) < offsets.DeletionGrace {
 			continue
@@ -204,24 +192,4 @@ func (s *Step) findPublished(ctx context.Context, dirs []*Directory) ([]*Directo
 	}
 	alone := len(s.sink.Destinations) == 1
 	return slices.DeleteFunc(dirs, func(d *Directory) bool { return d.Staged || alone && !d.ends.reachedBy(heads) }), s.tracker.readAll(ctx)
-}
-
-// readSources returns those of the sink's topics, also the ones whose records the positions topic has lost.
-func (s *Step) readSources(ctx context.Context, freshness positions.Freshness) ([]positions.Known, error) {
-	snapshot, err := roster.Read(ctx, s.kafka, s.metrics.Log, &s.roster, freshness)
-	if err != nil {
-		return nil, err
-	}
-	sources, lost, err := s.sink.Awaited().Update(ctx, snapshot)
-	if err != nil {
-		return nil, err
-	}
-	if len(lost) > 0 {
-		message := fmt.Sprintf("topic %s is gone or has lost the records of %d sources, such as %s. Done markers wait until each has written its record again; "+
-			"`sluice status` lists them, and `sluice sources retire` gives one up", s.kafka.PositionsTopic, len(lost), lost[0])
-		s.metrics.Log.Error().Msg(message)
-		s.metrics.CountDiscrepancy(positions.DiscrepancyLost, message)
-	}
-	s.rosterAt = time.Now()
-	return sources.All(), nil
 }

@@ -54,6 +54,9 @@ type Round struct {
 	// Subscribed is the topics that this worker reads. With a pattern, Kafka may have others by now.
 	Subscribed offsets.Subscribed
 
+	// Committed is the consumer group's offsets. The steps have been given all receipts up to them.
+	Committed map[offsets.Key]offsets.CommittedOffset
+
 	// KafkaErr is why Kafka did not answer at the start of the round, or nil.
 	// With an error, the steps may not have been given the newest receipts.
 	KafkaErr error
@@ -72,6 +75,9 @@ type Config struct {
 	Interval time.Duration // between rounds
 	Metrics  *metrics.Component
 	Steps    []Step // at least one
+
+	// FixedRate counts the Interval from the start of a round, and not from its end.
+	FixedRate bool
 
 	// Subscribed returns the topics that this worker reads.
 	Subscribed func() offsets.Subscribed
@@ -114,9 +120,13 @@ func New(cfg Config) *Keeper {
 // Run runs rounds until ctx ends, and then closes the keeper. It reports errors and waits them out.
 func (k *Keeper) Run(ctx context.Context) {
 	defer k.Close()
-	for backoff.Sleep(ctx, k.cfg.Interval) {
+	for pause := k.cfg.Interval; backoff.Sleep(ctx, pause); {
+		began := time.Now()
 		if stage, err := k.round(ctx, false); err != nil && ctx.Err() == nil {
 			k.cfg.Metrics.Report(stage, err)
+		}
+		if k.cfg.FixedRate {
+			pause = max(k.cfg.Interval-time.Since(began), k.cfg.Interval/10)
 		}
 	}
 }
@@ -199,6 +209,7 @@ func (k *Keeper) runSteps(ctx context.Context, last bool) (Step, error) {
 	if err := k.feed.readMoved(ctx, commits); err != nil {
 		return k.cfg.Steps[0], err
 	}
+	round.Committed = commits
 	for _, step := range k.cfg.Steps {
 		if err := step.Run(ctx, round); err != nil {
 			return step, err
