@@ -9,11 +9,14 @@ import (
 // version is set by the linker.
 var version = "dev"
 
-// icebergPages is the part of the executable that iceberg-go makes resident before main, whether or not a sink uses it.
+// icebergPages is how much more of the executable is resident for linking iceberg-go, even after releaseStartupPages.
 // Its heap is not in this, since the Go runtime counts that.
-const icebergPages = 33 << 20
+const icebergPages = 10 << 20
 
-func main() { program().Main() }
+func main() {
+	releaseStartupPages()
+	program().Main()
+}
 
 func program() cli.Program {
 	return cli.Program{Name: "sluice", Version: version, Summary: "sluice moves logs and events through Kafka into HDFS, exactly once.", Verbs: verbs()}

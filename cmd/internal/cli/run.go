@@ -49,18 +49,13 @@ func (load Loader) run(flags *flag.FlagSet) Action {
 // tuneCollector leaves alone what the Go runtime's own variables set.
 func tuneCollector(agent Agent) {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(runtimeLimit(int64(agent.Settings.MemoryLimit), agent.ExtraPages))
+		limit := int64(agent.Settings.MemoryLimit)
+		debug.SetMemoryLimit(limit - min(limit/6, outsideRuntime) - agent.ExtraPages)
 	}
 	// The HDFS client allocates over two bytes for each that it sends. Sources allocate next to nothing.
 	if os.Getenv("GOGC") == "" && agent.HasSinks {
 		debug.SetGCPercent(300)
 	}
-}
-
-// runtimeLimit is the Go runtime's part of the memory limit. It is at least half,
-// which is what the buffers of sinks may hold: with less, it would collect without end.
-func runtimeLimit(limit, extraPages int64) int64 {
-	return max(limit-min(limit/6, outsideRuntime)-extraPages, limit/2)
 }
 
 // Run runs an agent until a signal stops it or, if once is set, until it has delivered what there is.

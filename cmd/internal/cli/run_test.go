@@ -1,12 +1,19 @@
 package cli
 
-import "testing"
+import (
+	"runtime/debug"
+	"testing"
+
+	"sluice/bridge/config"
+	"sluice/internal/sourceagent"
+)
 
 func TestTheRuntimesLimitLeavesRoomForTheExecutable(t *testing.T) {
-	for _, mib := range []struct{ limit, extraPages, want int64 }{
-		{256, 0, 216}, {96, 0, 80}, {256, 33, 183}, {120, 33, 67}, {64, 33, 32}, {32, 33, 16},
-	} {
-		if got := runtimeLimit(mib.limit<<20, mib.extraPages<<20); got != mib.want<<20 {
+	t.Setenv("GOMEMLIMIT", "")
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
+	for _, mib := range []struct{ limit, extraPages, want int64 }{{256, 0, 216}, {96, 0, 80}, {256, 10, 206}, {36, 10, 20}} {
+		tuneCollector(Agent{Settings: sourceagent.Settings{MemoryLimit: config.Size(mib.limit << 20)}, ExtraPages: mib.extraPages << 20})
+		if got := debug.SetMemoryLimit(-1); got != mib.want<<20 {
 			t.Errorf("%+v: got %d bytes", mib, got)
 		}
 	}
