@@ -25,7 +25,9 @@ import (
 
 	"sluice/internal/iceberg/binding"
 	"sluice/internal/iceberg/catalog"
+	"sluice/internal/iceberg/fileio"
 	"sluice/internal/iceberg/stamp"
+	"sluice/internal/registry"
 	"sluice/internal/rows"
 	"sluice/internal/schema"
 	"sluice/internal/value"
@@ -84,6 +86,7 @@ type settings struct {
 	schema, partitionBy, recordColumns string
 	evolve                             bool
 	refresh                            time.Duration // an hour if zero
+	registry                           *registry.Client
 	mayCreate                          func(context.Context, catalog.Ref) error
 }
 
@@ -102,6 +105,9 @@ func (s *scene) mapperOf(o settings) (*rows.Mapper, error) {
 	cfg := rows.Config{Parse: (*value.Tree).ParseJSON, FromJSON: true, Content: rows.FixedColumns, Table: binding.New(binding.Config{
 		Catalog: s.catalog, TableOf: func(string) catalog.Ref { return ref }, PartitionBy: by, Refresh: o.refresh, MayCreate: o.mayCreate,
 	})}
+	if o.registry != nil {
+		cfg.Parse, cfg.FromJSON, cfg.Registry = nil, false, o.registry
+	}
 	if o.evolve {
 		cfg.Content = rows.GrowingColumns
 	}
@@ -324,4 +330,17 @@ func want[T comparable](t *testing.T, what string, got, want T) {
 	if got != want {
 		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
 	}
+}
+
+// edit writes the table's next metadata by hand, as a writer would that knows more than the library does.
+func (s *scene) edit(old, replacement string) {
+	current := fileio.Path(s.table().MetadataFile)
+	content, err := os.ReadFile(current)
+	s.Must(err)
+	var version int
+	_, err = fmt.Sscanf(path.Base(current), "v%d.", &version)
+	s.Must(err)
+	draft := path.Join(s.Root, "_draft")
+	s.Must(os.WriteFile(draft, bytes.ReplaceAll(content, []byte(old), []byte(replacement)), 0o600))
+	s.Must(os.Rename(draft, fmt.Sprintf("%s/v%d.metadata.json", path.Dir(current), version+1)))
 }

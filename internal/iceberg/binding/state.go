@@ -73,7 +73,7 @@ func (s state) bind(d rows.Demand) (*rows.Binding, *extension, error) {
 		return nil, nil, fmt.Errorf("it has %d columns, and the limit is %d; set SCHEMA to those that the bodies fill, without EVOLVE", stored.Columns, schema.MaxStoredColumns)
 	}
 	return &rows.Binding{
-		TableID: s.id, Version: fmt.Sprint(s.id, s.schema.ID, s.lastID, len(s.schemas), s.spec.ID(), s.mapping, s.partitionNames),
+		TableID: s.id, Version: fmt.Sprint(s.id, s.schema.ID, s.schema, s.lastID, len(s.schemas), s.spec.ID(), s.spec, s.mapping, s.partitionNames),
 		Body: body, Added: added, Stored: stored, NewPartitioner: partitioning.newPartitioner,
 	}, nil, nil
 }
