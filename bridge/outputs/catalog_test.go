@@ -51,7 +51,7 @@ func TestCatalogProblemsNameTheirVariables(t *testing.T) {
 	const address = "CATALOG=thrift://localhost "
 	for settings, want := range map[string]string{
 		"":                                       "CATALOG: is required with SLUICE_SINK_A_TABLE",
-		"CATALOG=https://localhost:8181":         "CATALOG: https://localhost:8181 is not a Hive metastore's",
+		"CATALOG=https://localhost:8181":         "CATALOG: is a REST catalog's address, which holds only Iceberg tables; set SLUICE_SINK_A_TABLE_FORMAT=iceberg",
 		"CATALOG=localhost,localhost:0":          "CATALOG: localhost:0 has no port",
 		"CATALOG=thrift://a:pw@localhost":        "CATALOG: has a user or a password",
 		address + "CATALOG_TIMEOUT=1ms":          "CATALOG_TIMEOUT: ",

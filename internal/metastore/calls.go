@@ -4,11 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	hms "github.com/beltran/gohive/hive_metastore"
 )
 
-// These are all the calls that sluice makes. Hive 2.3, 3.1 and 4.0 have each of them. They use the generated
+// These, and those in lockcalls.go, are all the calls that sluice makes. Hive 2.3, 3.1 and 4.0 have each of them. They use the generated
 // arguments and results, and not the generated client, which would bring the code of all its calls into the binary.
 
 const (
@@ -17,6 +18,11 @@ const (
 
 	// alterPatience is how many time-outs alter_table may take: Hive 3 rewrites every partition in it.
 	alterPatience = 10
+
+	// The words of alter_table's refusals.
+	conditionFailed   = "The table has been modified"
+	cannotCompare     = "Error executing SQL query" // Derby and Oracle cannot compare a CLOB
+	incompatibleTypes = "types incompatible with the existing"
 )
 
 // exception is one of those that a call declares.
@@ -93,12 +99,17 @@ func (c *connection) createTable(table *hms.Table) error {
 
 // alterTable replaces a table. With ifLastChange, Hive 2.3.10 and 4 refuse if the table has changed since; others ignore it.
 func (c *connection) alterTable(table *hms.Table, ifLastChange string) error {
+	return c.alterTableIf(alterPatience*c.dialer.Timeout, table, lastChange, ifLastChange)
+}
+
+// alterTableIf is alterTable on the condition that any one parameter has a value, unless that is empty.
+func (c *connection) alterTableIf(timeout time.Duration, table *hms.Table, key, value string) error {
 	options := map[string]string{doNotUpdateStats: "true"}
-	if ifLastChange != "" {
-		options["expected_parameter_key"], options["expected_parameter_value"] = lastChange, ifLastChange
+	if value != "" {
+		options["expected_parameter_key"], options["expected_parameter_value"] = key, value
 	}
 	var r hms.ThriftHiveMetastoreAlterTableWithEnvironmentContextResult
-	err := c.callWithin(alterPatience*c.dialer.Timeout, "alter_table_with_environment_context", &hms.ThriftHiveMetastoreAlterTableWithEnvironmentContextArgs{
+	err := c.callWithin(timeout, "alter_table_with_environment_context", &hms.ThriftHiveMetastoreAlterTableWithEnvironmentContextArgs{
 		Dbname: table.DbName, TblName: table.TableName, NewTbl_: table, EnvironmentContext: &hms.EnvironmentContext{Properties: options},
 	}, &r)
 	return blameLength(errors.Join(err, thrown(r.O1), thrown(r.O2)), table)

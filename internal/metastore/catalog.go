@@ -1,4 +1,5 @@
 // Package metastore keeps a sink's table and its partitions in a Hive metastore, from Hive 2.3 to 4.0.
+// For an Iceberg table it keeps the name of the metadata file instead, and knows nothing else of that format.
 // It only adds columns, never drops a table, and never has the metastore delete a file.
 package metastore
 
@@ -12,6 +13,7 @@ import (
 	"os/user"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"sluice/sinks/storage/kerberos"
@@ -44,6 +46,9 @@ type Catalog struct {
 
 	// settled has, for a table's name, the columns that all its partitions were last seen to have.
 	settled sync.Map
+
+	// What is known of the metastore's conditions on alter_table.
+	checksConditions, failsConditions atomic.Bool
 }
 
 // New checks the options, without using the network.

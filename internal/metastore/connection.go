@@ -78,6 +78,7 @@ type transport struct {
 	answers  io.LimitedReader
 	requests io.Writer
 	request  bytes.Buffer
+	mayWrite func() error // if set, it is asked just before a request leaves
 }
 
 func (t *transport) Read(b []byte) (int, error)  { return t.answers.Read(b) }
@@ -87,8 +88,13 @@ func (t *transport) Open() error                 { return nil }
 func (t *transport) IsOpen() bool                { return true }
 func (t *transport) Close() error                { return nil }
 
-func (t *transport) Flush(context.Context) error {
-	_, err := t.requests.Write(t.request.Bytes())
+func (t *transport) Flush(context.Context) (err error) {
+	if t.mayWrite != nil {
+		err = t.mayWrite()
+	}
+	if err == nil {
+		_, err = t.requests.Write(t.request.Bytes())
+	}
 	t.request = bytes.Buffer{} // an idle connection holds no memory
 	return err
 }

@@ -56,10 +56,7 @@ func newTarget(want *hivetable.Table) (*target, error) {
 	for _, c := range want.Columns {
 		t.hiveColumns = append(t.hiveColumns, hivetable.Column{Name: c.Name, Type: hivetable.ParseType(strings.ToLower(c.Type.String()))})
 	}
-	var hasDatabase bool
-	if t.database, t.name, hasDatabase = strings.Cut(strings.ToLower(want.Name), "."); !hasDatabase {
-		t.database, t.name = "default", t.database
-	}
+	t.database, t.name = splitName(want.Name)
 	if want.Format == hivetable.JSON {
 		forSpark, err := hivetable.New(want.Name, want.Files, hivetable.Spark)
 		if err != nil {
@@ -68,6 +65,13 @@ func newTarget(want *hivetable.Table) (*target, error) {
 		t.sparkColumns = forSpark.Columns
 	}
 	return t, nil
+}
+
+func splitName(full string) (database, name string) {
+	if database, name, found := strings.Cut(strings.ToLower(full), "."); found {
+		return database, name
+	}
+	return "default", strings.ToLower(full)
 }
 
 func (t *target) String() string { return t.database + "." + t.name }

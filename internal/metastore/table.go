@@ -146,12 +146,12 @@ func (e *ensuring) alter(conn *connection, f *fitting) error {
 		condition = ""
 	}
 	switch err := conn.alterTable(&table, condition); {
-	case refused(err, "The table has been modified"):
-	case refused(err, "types incompatible with the existing") && e.stunted == nil:
+	case refused(err, conditionFailed):
+	case refused(err, incompatibleTypes) && e.stunted == nil:
 		e.stunted = &GrowthError{Table: e.t.String(), Columns: f.missing, Cause: err, Cure: nestedCure}
 	case errors.As(err, new(*lengthError)):
 		e.stunted = &GrowthError{Table: e.t.String(), Columns: f.missing, Cause: err, Cure: tooLongCure}
-	case refused(err, "Error executing SQL query") && condition != "": // Derby and Oracle cannot compare a CLOB
+	case refused(err, cannotCompare) && condition != "":
 		e.unconditional = true
 	default:
 		return e.failed("add columns to the table", e.t, err)

@@ -48,6 +48,7 @@ type Definition struct {
 }
 
 // Catalog holds the tables of one sink. It is safe for concurrent use, and no call hangs for ever.
+// Warnings, such as that of a lock that was broken, go to the zerolog.Logger in a call's context.
 type Catalog interface {
 	// Load returns a table as it is now. Its error is ErrNoTable only where Create could succeed. It is an *UnfitError
 	// for what is no Iceberg table, has a format version other than 2, or lies elsewhere than the Ref says.

@@ -3,6 +3,7 @@ package catalog
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apache/iceberg-go/table"
@@ -41,13 +42,17 @@ func parse(root *rootdir.Dir, ref Ref, file string, text []byte) (*Table, error)
 		if json.Unmarshal(text, &head) == nil && head.Version > 0 && head.Version != formatVersion {
 			return nil, checkVersion(ref, head.Version)
 		}
-		return nil, unfit(ref, "its metadata file %s cannot be read (%v); repair the table, or give the sink another", file, err)
+		return nil, unreadable(ref, "in "+file, err)
 	}
 	t := &Table{Ref: ref, Metadata: metadata, MetadataFile: file}
 	if err := checkFit(root, t); err != nil {
 		return nil, err
 	}
 	return t, nil
+}
+
+func unreadable(ref Ref, where string, err error) error {
+	return unfit(ref, "its metadata %s cannot be read (%s); repair the table, or give the sink another", where, quote(err))
 }
 
 func checkVersion(ref Ref, version int) error {
@@ -65,33 +70,37 @@ func checkFit(root *rootdir.Dir, t *Table) error {
 		return err
 	}
 	want, properties := Location(root, t.Ref), t.Properties()
-	if !metastore.SameLocation(t.Location(), want) {
-		return unfit(t.Ref, "it lies at %s, and the sink writes to %s; set the sink's PATH to %s, or give it another table", t.Location(), want, pathFor(t))
+	if err := checkLocation(root, t.Ref, t.Location()); err != nil {
+		return err
 	}
 	if dir := properties[table.WriteMetadataPathKey]; dir != "" && !metastore.SameFileSystem(dir, want) {
 		return unfit(t.Ref, "its property %s is %s, which is not on the file system of %s; unset the property", table.WriteMetadataPathKey, dir, want)
 	}
-	encrypted := properties[encryptionKey] != ""
-	for range t.EncryptionKeys() {
-		encrypted = true
-	}
-	if encrypted {
-		return unfit(t.Ref, "it is encrypted (%s), and sluice writes plain files; give the sink a table without that property, in an encryption zone if need be", encryptionKey)
+	if properties[encryptionKey] != "" || len(slices.Collect(t.EncryptionKeys())) > 0 {
+		return encrypted(t.Ref)
 	}
 	_, err := isCompressed(t.Ref, t.Metadata)
 	return err
 }
 
-// pathFor is the PATH with which a sink would write to a table's location.
-func pathFor(t *Table) string {
-	location := strings.TrimRight(t.Location(), "/")
-	if t.Dir == "" || t.Dir == "." {
-		return location
+func checkLocation(root *rootdir.Dir, ref Ref, location string) error {
+	want := Location(root, ref)
+	if metastore.SameLocation(location, want) {
+		return nil
 	}
-	if root, found := strings.CutSuffix(location, "/"+t.Dir); found {
-		return "one whose root is " + root
+	path := strings.TrimRight(location, "/")
+	if dir := strings.Trim(ref.Dir, "/."); dir != "" {
+		if above, found := strings.CutSuffix(path, "/"+dir); found {
+			path = "one whose root is " + above
+		} else {
+			path = "one that puts this table's files in " + path
+		}
 	}
-	return "one that puts this table's files in " + location
+	return unfit(ref, "it lies at %s, and the sink writes to %s; set the sink's PATH to %s, or give it another table", location, want, path)
+}
+
+func encrypted(ref Ref) error {
+	return unfit(ref, "it is encrypted (%s), and sluice writes plain files; give the sink a table without that property, in an encryption zone if need be", encryptionKey)
 }
 
 // isCompressed reports whether a table's metadata files are to be written with gzip.

@@ -84,18 +84,6 @@ func (c *local) Commit(ctx context.Context, base *Table, requirements []table.Re
 	return next, nil
 }
 
-// unchanged returns base if that is still the table's state, and otherwise ErrConflict.
-func unchanged(ctx context.Context, c Catalog, base *Table) (*Table, error) {
-	now, err := c.Load(ctx, base.Ref)
-	switch {
-	case errors.Is(err, ErrNoTable), err == nil && (now.MetadataFile != base.MetadataFile || now.TableUUID() != base.TableUUID()):
-		return nil, conflict(base.Ref)
-	case err != nil:
-		return nil, err
-	}
-	return base, nil
-}
-
 // add makes next the version after base, which is nil for a new table, and sets its MetadataFile.
 func (c *local) add(ctx context.Context, base, next *Table) error {
 	// The name follows base's properties, so that all who commit on one base compete for one name.

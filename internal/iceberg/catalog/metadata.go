@@ -6,9 +6,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"maps"
 	"slices"
 	"strconv"
@@ -16,6 +16,7 @@ import (
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+	"github.com/rs/zerolog"
 
 	"sluice/internal/iceberg/fileio"
 	"sluice/internal/metastore"
@@ -108,7 +109,7 @@ func suffixFor(t *Table) string {
 // remove deletes a file that nothing names, also after its caller has given up. A failure costs only space.
 func (f *metadataFiles) remove(ctx context.Context, url string) {
 	if err := fileio.Remove(context.WithoutCancel(ctx), f.root.FS(), url); err != nil {
-		slog.Warn("a table's metadata file is no longer needed, and could not be deleted; remove it as an orphan", "file", url, "error", err)
+		zerolog.Ctx(ctx).Warn().Err(err).Str("file", url).Msg("cannot delete a metadata file that is no longer needed; remove it as an orphan")
 	}
 }
 
@@ -172,10 +173,22 @@ func nextState(base *Table, requirements []table.Requirement, updates []table.Up
 	if err != nil {
 		return nil, fmt.Errorf("updating the table %s: %w", base.Name, err)
 	}
-	if log := slices.Collect(metadata.PreviousFiles()); len(log) == 0 || log[len(log)-1].MetadataFile != base.MetadataFile {
+	if files := slices.Collect(metadata.PreviousFiles()); len(files) == 0 || files[len(files)-1].MetadataFile != base.MetadataFile {
 		return base, nil
 	}
 	return &Table{Ref: base.Ref, Metadata: metadata}, nil
 }
 
 func conflict(ref Ref) error { return fmt.Errorf("the table %s: %w", ref.Name, ErrConflict) }
+
+// unchanged returns base if that is still the table's state, and otherwise ErrConflict.
+func unchanged(ctx context.Context, c Catalog, base *Table) (*Table, error) {
+	now, err := c.Load(ctx, base.Ref)
+	switch {
+	case errors.Is(err, ErrNoTable), err == nil && (now.MetadataFile != base.MetadataFile || now.TableUUID() != base.TableUUID()):
+		return nil, conflict(base.Ref)
+	case err != nil:
+		return nil, err
+	}
+	return base, nil
+}
