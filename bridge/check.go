@@ -74,8 +74,8 @@ func (a *Agent) sinkProbes(ctx context.Context, o *outputs.Output, topics []stri
 			probes = append(probes,
 				func() []config.Finding { return a.checkFileSink(ctx, o, files[i], topics, offline) },
 				func() []config.Finding { return checkRows(ctx, files[i], topics, offline) },
-				func() []config.Finding { return a.checkMarkers(ctx, files[i].Tables, offline) },
-				func() []config.Finding { return checkTables(ctx, files[i].Tables, topics, offline) })
+				func() []config.Finding { return a.checkMarkers(ctx, files[i], offline) },
+				func() []config.Finding { return checkTables(ctx, files[i], topics, offline) })
 			continue
 		}
 		probes = append(probes, func() []config.Finding {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"sluice/bridge/config"
+	"sluice/bridge/outputs"
 	"sluice/bridge/roster"
-	"sluice/bridge/tables"
 	"sluice/offsets/positions"
 )
 
@@ -16,7 +16,7 @@ import (
 const rosterTimeout = 10 * time.Second
 
 // checkMarkers says what a sink's markers promise and, unless offline, whom they wait for.
-func (a *Agent) checkMarkers(ctx context.Context, of tables.Sink, offline bool) (findings []config.Finding) {
+func (a *Agent) checkMarkers(ctx context.Context, of outputs.FileSink, offline bool) (findings []config.Finding) {
 	if !of.WaitsForSources() {
 		return nil
 	}
@@ -29,7 +29,9 @@ func (a *Agent) checkMarkers(ctx context.Context, of tables.Sink, offline bool) 
 		silent = "for " + sink.Timeout.String()
 	}
 	does := sink.Marker + " marks a directory"
-	if sink.Marker == "" {
+	if of.Iceberg != nil {
+		does = "an hour of the table counts as complete, as a directory would for a marker,"
+	} else if sink.Marker == "" {
 		does = "a directory counts as complete, as it would for a marker,"
 	}
 	say(config.OK, "%s once every source is %s past its end; a silent source holds it back %s", does, sink.Lateness, silent)

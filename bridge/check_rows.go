@@ -24,7 +24,7 @@ func checkRows(ctx context.Context, sink outputs.FileSink, topics []string, offl
 	}
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
-	if err := checkSchemas(ctx, sink.Rows, topics); err != nil {
+	if err := checkSchemas(ctx, sink, topics); err != nil {
 		findings = append(findings, finding(config.Fail, err.Error()))
 	}
 	if registry := sink.Rows.Registry(); registry != nil {
@@ -37,8 +37,11 @@ func checkRows(ctx context.Context, sink outputs.FileSink, topics []string, offl
 	return findings
 }
 
-func checkSchemas(ctx context.Context, mapper *rows.Mapper, topics []string) error {
-	if !mapper.PerTopic() {
+func checkSchemas(ctx context.Context, sink outputs.FileSink, topics []string) error {
+	mapper := sink.Rows
+	if sink.Iceberg != nil { // the tables have them, and are checked
+		return nil
+	} else if !mapper.PerTopic() {
 		topics = []string{""}
 	}
 	for _, topic := range topics {

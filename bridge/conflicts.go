@@ -25,6 +25,9 @@ const (
 // findConflicts returns a warning for each sink whose new files and stored ones cannot be read as one table.
 func findConflicts(ctx context.Context, sinks []outputs.FileSink) (findings []config.Finding, err error) {
 	for _, sink := range sinks {
+		if sink.Iceberg != nil { // a table shows only the files that fit it
+			continue
+		}
 		conflicts, failure := sink.Store.Conflicts(ctx)
 		if err = errors.Join(err, failure); len(conflicts) > 0 {
 			findings = append(findings, config.Finding{Level: config.Warn, Subject: "sink " + sink.Name, Message: explainConflicts(sink, conflicts)})
@@ -35,6 +38,9 @@ func findConflicts(ctx context.Context, sinks []outputs.FileSink) (findings []co
 
 // logConflicts logs and counts the conflicts of one of an output's sinks with what the output has stored there.
 func logConflicts(ctx context.Context, o *outputs.Output, sink outputs.FileSink) error {
+	if sink.Iceberg != nil {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
 	conflicts, err := sink.Store.RecentConflicts(ctx, o.GroupID)

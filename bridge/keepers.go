@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"sluice/bridge/iceberg"
 	"sluice/bridge/internal/keeper"
 	"sluice/bridge/outputs"
 	"sluice/bridge/runner"
@@ -19,15 +20,20 @@ const unfinishedPoll = time.Minute
 func (a *Agent) newKeepers(runners []*runner.Runner) (keepers []*keeper.Keeper) {
 	for i, o := range a.outputs {
 		for _, sink := range o.FileSinks() {
-			if !sink.Tables.NeedsKeeper() {
+			cfg := keeper.Config{
+				Kafka: a.kafka, GroupID: o.GroupID, Metrics: o.Metrics, Subscribed: runners[i].Subscribed, Owns: runners[i].Owns,
+				NewReceipts: func() keeper.Receipts { return ledger.NewFeed(sink.Root, o.GroupID) },
+			}
+			switch {
+			case sink.Iceberg != nil:
+				cfg.Interval, cfg.FixedRate = sink.Iceberg.Tables.TableInterval, true
+				cfg.Steps = []keeper.Step{iceberg.NewStep(sink.Iceberg, a.kafka, o.Metrics)}
+			case sink.Tables.NeedsKeeper():
+				cfg.Interval, cfg.Steps = sink.Tables.Interval(), tables.NewSteps(sink.Tables, a.kafka, o.Metrics)
+			default:
 				continue
 			}
-			keepers = append(keepers, keeper.New(keeper.Config{
-				Kafka: a.kafka, GroupID: o.GroupID, Interval: sink.Tables.Interval(), Metrics: o.Metrics,
-				Subscribed: runners[i].Subscribed, Owns: runners[i].Owns,
-				NewReceipts: func() keeper.Receipts { return ledger.NewFeed(sink.Root, o.GroupID) },
-				Steps:       tables.NewSteps(sink.Tables, a.kafka, o.Metrics),
-			}))
+			keepers = append(keepers, keeper.New(cfg))
 		}
 	}
 	return keepers

@@ -117,6 +117,12 @@ func (a *Agent) vet(ctx context.Context, endStop context.CancelFunc) error {
 					endStop()
 					return config.Problems{{Variable: sink.PathVariable(), Message: err.Error()}}
 				}
+				if sink.Iceberg == nil {
+					return nil
+				} else if err := sink.Iceberg.Vet(ctx, o.Topics); err != nil {
+					endStop()
+					return config.Problems{{Variable: sink.TableVariable(), Message: err.Error()}}
+				}
 				return nil
 			})
 		}

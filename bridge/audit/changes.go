@@ -38,7 +38,7 @@ func holders(files []namedFile, changes *ledger.Changes) (current []namedFile) {
 	for _, f := range files {
 		holder, exists := changes.Holder(f.File)
 		if exists && !seen[holder.Path] && !isBeingRestored(holder, changes) {
-			seen[holder.Path], current = true, append(current, namedFile{holder, f.ledger})
+			seen[holder.Path], current = true, append(current, namedFile{holder, f.ledger, f.end})
 		}
 	}
 	return current

@@ -8,6 +8,7 @@ import (
 
 	"sluice/bridge/outputs"
 	"sluice/internal/parallel"
+	"sluice/sinks"
 	"sluice/sinks/layout"
 	"sluice/sinks/ledger"
 	"sluice/sinks/rootdir"
@@ -17,6 +18,7 @@ import (
 type namedFile struct {
 	rootdir.File
 	ledger ledger.ID
+	end    sinks.Position // of its receipt, where that is needed
 }
 
 // offsets returns the offsets that a file's name gives. Where the ledger does not know its topic, as a replay's does not, the name stands for it.
@@ -31,19 +33,24 @@ func (f namedFile) offsets() *Range {
 	return &Range{f.ledger.Topic, stem.Partition, stem.First, stem.Last}
 }
 
-// checkFiles compares a sink's receipts with what its directories hold.
-func (v *verification) checkFiles(ctx context.Context, sink outputs.FileSink, changes *ledger.Changes) error {
-	root := sink.Root
+// namedFiles returns those in the receipts that have been read of a sink, within the time range.
+func (v *verification) namedFiles(sink outputs.FileSink) []namedFile {
 	var files []namedFile
 	for _, l := range v.ledgers[sink.Name] {
 		for _, e := range entries(l.Receipts, "", "") {
 			if e.in(v.opts.Window) {
 				for _, f := range l.Files(e.Receipt) {
-					files = append(files, namedFile{f, l.ID})
+					files = append(files, namedFile{f, l.ID, e.End()})
 				}
 			}
 		}
 	}
+	return files
+}
+
+// checkFiles compares a sink's receipts with what its directories hold.
+func (v *verification) checkFiles(ctx context.Context, sink outputs.FileSink, changes *ledger.Changes) error {
+	root, files := sink.Root, v.namedFiles(sink)
 	if v.opts.Window.whole() { // also those whose inputs no receipt names any more
 		for _, output := range changes.Outputs {
 			files = append(files, namedFile{File: output.File})

@@ -35,6 +35,8 @@ type SinkReport struct {
 
 	// Deleted is what a sink with a pattern has stored of topics that no longer exist.
 	Deleted []Account `json:"deleted_partitions,omitempty"`
+
+	Tables []TableReport `json:"iceberg_tables,omitempty"`
 }
 
 // Account says what became of a partition's offsets. Stored and Dead count records, and the rest offsets.
@@ -71,6 +73,7 @@ const (
 	Duplicate  FaultKind = "duplicate"
 	Unlisted   FaultKind = "unlisted"
 	Stranded   FaultKind = "stranded" // the inputs of a merge that cannot be finished
+	Absent     FaultKind = "absent"   // from its Iceberg table
 	Unbalanced FaultKind = "balance"
 	Unreadable FaultKind = "unreadable" // the check could not be made
 )

@@ -167,10 +167,13 @@ func (s *Status) addDeadLetters(ctx context.Context, o *outputs.Output) error {
 
 func (s *Status) addTables(ctx context.Context, o *outputs.Output, topics []string) error {
 	for _, sink := range o.FileSinks() {
-		if sink.Tables.Table == "" {
+		status := sink.Tables.Status
+		if sink.Iceberg != nil {
+			status = sink.Iceberg.Status
+		} else if sink.Tables.Table == "" {
 			continue
 		}
-		all, err := sink.Tables.Status(ctx, topics)
+		all, err := status(ctx, topics)
 		if err != nil {
 			return fmt.Errorf("comparing its tables with its receipts: %w", err)
 		}

@@ -48,7 +48,10 @@ func (s *Status) addDirectories(ctx context.Context, o *outputs.Output, partitio
 			behind = append(behind, offsets.Key{Topic: p.Topic, Number: p.Partition}.String())
 		}
 	}
-	for _, sink := range o.CompletingSinks() {
+	for _, sink := range o.FileSinks() {
+		if !sink.WaitsForSources() {
+			continue
+		}
 		var sources []positions.Known
 		if snapshot != nil {
 			awaited, err := sink.Markers.Awaited().Read(ctx, *snapshot)
@@ -56,6 +59,9 @@ func (s *Status) addDirectories(ctx context.Context, o *outputs.Output, partitio
 				return err
 			}
 			sources, s.Sources = awaited.All(), roster.AddMissing(s.Sources, awaited.Missing)
+		}
+		if sink.Iceberg != nil { // which has no directories
+			continue
 		}
 		unmarked, err := sink.Tables.Incomplete(ctx)
 		if err != nil {

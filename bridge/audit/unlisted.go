@@ -60,7 +60,7 @@ func readFileIndex(ctx context.Context, root *rootdir.Dir, receipts ledger.Recei
 		}
 		for _, output := range changes.Outputs {
 			index.paths[output.Path] = true
-			index.bySize[output.Size] = append(index.bySize[output.Size], namedFile{output.File, ledger.ID{Partition: sinks.Partition{Group: group}}})
+			index.bySize[output.Size] = append(index.bySize[output.Size], namedFile{File: output.File, ledger: ledger.ID{Partition: sinks.Partition{Group: group}}})
 		}
 	}
 	return index, nil
@@ -80,8 +80,8 @@ func (index *fileIndex) add(l ledger.Ledger, retired func(receipt.File) bool) {
 			case ok && retired(f.File):
 				index.unnamed = append(index.unnamed, Range{l.Topic, l.Number, stem.First, stem.Last})
 			case ok && !f.Dead:
-				index.byName[identity{stem.ID, stem.First}] = namedFile{f, l.ID}
-				index.bySize[f.Size] = append(index.bySize[f.Size], namedFile{f, l.ID})
+				index.byName[identity{stem.ID, stem.First}] = namedFile{File: f, ledger: l.ID}
+				index.bySize[f.Size] = append(index.bySize[f.Size], namedFile{File: f, ledger: l.ID})
 			}
 		}
 	}
@@ -153,7 +153,7 @@ func (v *verification) reportUnlisted(root *rootdir.Dir, index *fileIndex, file 
 		v.report.Unchecked++
 		return
 	}
-	unlisted := namedFile{rootdir.FileAt(file), ledger.ID{Partition: sinks.Partition{Group: v.output.GroupID, Topic: topics[topic]}}}
+	unlisted := namedFile{File: rootdir.FileAt(file), ledger: ledger.ID{Partition: sinks.Partition{Group: v.output.GroupID, Topic: topics[topic]}}}
 	index.byName[identity{stem.ID, stem.First}] = unlisted // so that a second file of this name is a copy
 	if slices.ContainsFunc(index.unnamed, func(r Range) bool {
 		return r.Topic != "" && stem.OfTopic(r.Topic) && r.Partition == stem.Partition && r.First <= stem.First && stem.Last <= r.Last

@@ -71,6 +71,8 @@ type verification struct {
 	ledgersRead []ledger.ID                // whose receipts have been read
 }
 
+func (v *verification) readsFiles() bool { return v.opts.Files || v.opts.Deep }
+
 func (v *verification) addFault(faults ...Fault) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -119,11 +121,17 @@ func (v *verification) run(ctx context.Context) (err error) {
 		}
 	}
 	for _, sink := range v.output.FileSinks() {
+		if sink.Iceberg != nil {
+			if err := v.checkTables(ctx, sink); err != nil {
+				return err
+			}
+			continue
+		}
 		changes := v.readChanges(ctx, sink)
 		if changes == nil {
 			continue
 		}
-		if v.countExpired(changes); v.opts.Files || v.opts.Deep {
+		if v.countExpired(changes); v.readsFiles() {
 			if err := v.checkFiles(ctx, sink, changes); err != nil {
 				return err
 			}
@@ -214,7 +222,7 @@ func (v *verification) readLedger(ctx context.Context, sink outputs.FileSink, id
 		v.addFault(Fault{Kind: Unreadable, File: sink.Root.URL(id.ReceiptFolder()), Message: err.Error()})
 		return l, false
 	}
-	if v.opts.Files || v.opts.Deep {
+	if v.readsFiles() || sink.Iceberg != nil {
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		v.ledgers[sink.Name] = append(v.ledgers[sink.Name], l)

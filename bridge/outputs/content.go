@@ -12,14 +12,14 @@ import (
 	"sluice/sinks/format"
 	"sluice/sinks/layout"
 	"sluice/sinks/rootdir"
-	"sluice/sinks/storage"
 )
 
 // buildContent puts together the settings of the format and of parsing. The format is nil after a
-// problem, and the mapper is nil if the format does all the parsing. The layout and on may be nil after a problem.
-func (f *fileSink) buildContent(s *config.Scope, memory int64, l *layout.Layout, on storage.FS, address string) (format.Format, *rows.Mapper) {
+// problem, and the mapper is nil if the format does all the parsing. The layout may be nil after a problem.
+// Tables is nil except for Iceberg.
+func (f *fileSink) buildContent(s *config.Scope, memory int64, l *layout.Layout, to destination, tables rows.Tables) (format.Format, *rows.Mapper) {
 	f.Parsing.reportUnused(s)
-	if !f.parsesAhead(l) {
+	if tables == nil && !f.parsesAhead(l) {
 		if f.Parse != "" && f.Schema == "" {
 			s.Warn("PARSE", "has no effect without "+s.Key("SCHEMA")+", EVOLVE, TIME_FIELD or a field in PATH")
 		}
@@ -35,8 +35,12 @@ func (f *fileSink) buildContent(s *config.Scope, memory int64, l *layout.Layout,
 		return nil, nil
 	}
 	cfg.PathFields, cfg.IgnoreUnknown = l.Fields(), options.IgnoreUnknown
-	cfg.Root, cfg.PerTopic, cfg.Reserved = rootdir.New(on, address, l.Root()), l.SplitsByTopic(), f.partitionKeys(l)
-	if !f.setContent(s, &cfg, options.Schema, fields) || !setFormat(s, &cfg, options) {
+	cfg.Root, cfg.PerTopic, cfg.Reserved = rootdir.New(to.fs, to.address, l.Root()), l.SplitsByTopic(), f.partitionKeys(l)
+	setContent := f.setContent
+	if tables != nil {
+		cfg.Table, cfg.Reserved, setContent = tables, nil, f.setTableContent
+	}
+	if !setContent(s, &cfg, options.Schema, fields) || !setFormat(s, &cfg, options) {
 		return nil, nil
 	}
 	checkFields(s, &cfg, fields)

@@ -15,7 +15,7 @@ type contentOnly struct {
 }
 
 func (c *contentOnly) Validate(s *config.Scope) {
-	if _, mapper := c.buildContent(s, 1<<20, c.Layout.build(s, c.Path), nil, ""); mapper != nil {
+	if _, mapper := c.buildContent(s, 1<<20, c.Layout.build(s, c.Path), destination{}, nil); mapper != nil {
 		c.description = mapper.Describe()
 	}
 }

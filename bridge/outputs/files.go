@@ -10,7 +10,10 @@ import (
 	"sluice/bridge/markers"
 	"sluice/bridge/metrics"
 	"sluice/bridge/tables"
+	"sluice/internal/rows"
 	"sluice/sinks"
+	"sluice/sinks/format"
+	"sluice/sinks/layout"
 	"sluice/sinks/storage"
 	"sluice/sinks/storage/kerberos"
 	"sluice/sinks/storage/localfs"
@@ -32,6 +35,7 @@ type fileSink struct {
 	ReceiptHorizon time.Duration `env:"RECEIPT_HORIZON" default:"168h" min:"0s" desc:"How long receipts name each file. Older ones keep only ranges and counts."`
 	markers.Settings
 	Tables
+	IcebergTable
 	Catalog
 }
 
@@ -47,8 +51,12 @@ const (
 // Validate implements config.Settings.
 func (f *fileSink) Validate(s *config.Scope) {
 	f.Consumer.Validate(s)
-	f.CheckWith(s, f.AwaitsCompletion())
-	f.CheckTables(s)
+	f.CheckWith(s, f.AwaitsCompletion() || f.isIceberg())
+	if f.CheckTables(s); f.isIceberg() {
+		f.validateIceberg(s)
+	} else {
+		f.ReportUnused(s)
+	}
 	if f.Marker != "" && !f.Merge && f.ReceiptHorizon < time.Hour {
 		s.Warn("RECEIPT_HORIZON", "is short, and done markers learn of directories from receipts; one whose receipts have aged gets no marker")
 	}
@@ -69,7 +77,7 @@ func (f *fileSink) Validate(s *config.Scope) {
 	}
 }
 
-func (f *fileSink) open(name string, s *config.Scope, res Resources, _ *metrics.Component) Sink {
+func (f *fileSink) open(name string, s *config.Scope, res Resources, m *metrics.Component) Sink {
 	path, local := cutScheme(f.Path, "file://")
 	switch {
 	case local && !strings.HasPrefix(path, "/"), strings.Contains(path, "://"):
@@ -83,7 +91,7 @@ func (f *fileSink) open(name string, s *config.Scope, res Resources, _ *metrics.
 	}
 	fileMode, dirMode := f.modes(s)
 	disk := localfs.New(localfs.Options{FileMode: fileMode, DirMode: dirMode})
-	return f.store(name, s, res, destination{fs: disk, address: "file://", path: path})
+	return f.store(name, s, res, m, destination{fs: disk, address: "file://", path: path})
 }
 
 // modes returns zero for a mode that the user left to the destination's ACL or umask.
@@ -106,9 +114,12 @@ type destination struct {
 }
 
 // store makes the sink.
-func (f *fileSink) store(name string, s *config.Scope, res Resources, to destination) Sink {
+func (f *fileSink) store(name string, s *config.Scope, res Resources, m *metrics.Component, to destination) Sink {
 	layout := f.Layout.build(s, to.path)
-	format, mapper := f.buildContent(s, res.Memory, layout, to.fs, to.address)
+	if f.isIceberg() {
+		return f.storeInIceberg(name, s, res, m.Log, to, layout)
+	}
+	format, mapper := f.buildContent(s, res.Memory, layout, to, nil)
 	if to.fs == nil || format == nil || layout == nil {
 		return Sink{}
 	}
@@ -121,14 +132,18 @@ func (f *fileSink) store(name string, s *config.Scope, res Resources, to destina
 			}
 		}
 	}
+	sink := f.newSink(name, res, to, layout, format, mapper, f.Work())
+	sink.tables = f.openTables(s, res, to, format)
+	return sink
+}
+
+// newSink returns one without tables.
+func (f *fileSink) newSink(name string, res Resources, to destination, l *layout.Layout, files format.Format, mapper *rows.Mapper, keeperWork string) Sink {
 	st := store.New(store.Config{
-		FS: to.fs, Address: to.address, Layout: layout, Format: format, Scratch: res.Scratch, Decode: res.decode, Rows: mapper,
-		RollInterval: f.RollInterval, RollSize: int64(f.RollSize), RollCount: int64(f.RollCount), ReceiptHorizon: f.ReceiptHorizon, KeeperWork: f.Work(),
+		FS: to.fs, Address: to.address, Layout: l, Format: files, Scratch: res.Scratch, Decode: res.decode, Rows: mapper,
+		RollInterval: f.RollInterval, RollSize: int64(f.RollSize), RollCount: int64(f.RollCount), ReceiptHorizon: f.ReceiptHorizon, KeeperWork: keeperWork,
 	})
-	return Sink{
-		Member: sinks.Member{Name: name, Sink: st}, Store: st, Plan: f.plan(layout), Done: f.Settings,
-		rows: mapper, format: f.Format, tables: f.openTables(s, res, to, format),
-	}
+	return Sink{Member: sinks.Member{Name: name, Sink: st}, Store: st, Plan: f.plan(l), Done: f.Settings, rows: mapper, format: f.Format}
 }
 
 func cutScheme(url, scheme string) (rest string, found bool) {
@@ -166,5 +181,5 @@ func (h *hdfsSink) open(name string, s *config.Scope, res Resources, m *metrics.
 			cluster = nil
 		}
 	}
-	return h.store(name, s, res, destination{cluster, "hdfs://" + authority, "/" + path, h.kerberos(), h.User})
+	return h.store(name, s, res, m, destination{cluster, "hdfs://" + authority, "/" + path, h.kerberos(), h.User})
 }

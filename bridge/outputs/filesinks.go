@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"sluice/bridge/config"
+	"sluice/bridge/iceberg"
 	"sluice/bridge/markers"
 	"sluice/bridge/tables"
 	"sluice/internal/rows"
@@ -27,6 +28,9 @@ type FileSink struct {
 	Plan    Plan
 	Format  Format
 	Rows    *rows.Mapper // nil where bodies are not parsed, or only by SCHEMA
+
+	// Iceberg is set for a sink with such tables. Tables then has no work.
+	Iceberg *iceberg.Sink
 }
 
 // FileSinks returns the output's sinks that write files, in order.
@@ -46,7 +50,7 @@ func (o *Output) fileSink(sink Sink) (FileSink, bool) {
 	}
 	f := FileSink{
 		Member: sink.Member, Store: st, Root: st.Root(), Layout: st.Layout(), Ledgers: ledger.NewReader(st.Root()), Plan: sink.Plan,
-		Format: sink.format, Rows: sink.rows, Tables: sink.tables,
+		Format: sink.format, Rows: sink.rows, Tables: sink.tables, Iceberg: sink.iceberg,
 		Markers: markers.Sink{
 			Settings: sink.Done, Name: sink.Name, Root: st.Root(), Layout: st.Layout(),
 			GroupID: o.GroupID, Topics: o.Topics, Pattern: o.Pattern, Destinations: o.Destinations(), DeadIn: st.DeadIn,
@@ -66,6 +70,9 @@ func (o *Output) CompletingSinks() []FileSink {
 	return slices.DeleteFunc(o.FileSinks(), func(s FileSink) bool { return !s.Tables.WaitsForSources() })
 }
 
+// WaitsForSources reports whether the sink's keeper must learn how far it is complete.
+func (s FileSink) WaitsForSources() bool { return s.Iceberg != nil || s.Tables.WaitsForSources() }
+
 // MarkedSinks returns the FileSinks that write done markers.
 func (o *Output) MarkedSinks() []FileSink {
 	return slices.DeleteFunc(o.FileSinks(), func(s FileSink) bool { return s.Markers.Marker == "" })
@@ -80,6 +87,11 @@ func (o *Output) HasLogger() bool { return len(o.FileSinks()) < len(o.Sinks) }
 // PathVariable names the variable that says where the sink writes.
 func (s FileSink) PathVariable() string { return pathVariable(s.Name) }
 
-func pathVariable(sink string) string {
-	return config.Prefix + "_SINK_" + strings.ToUpper(sink) + "_PATH"
+// TableVariable names the variable that says which table it keeps.
+func (s FileSink) TableVariable() string { return sinkVariable(s.Name, "TABLE") }
+
+func pathVariable(sink string) string { return sinkVariable(sink, "PATH") }
+
+func sinkVariable(sink, name string) string {
+	return config.Prefix + "_SINK_" + strings.ToUpper(sink) + "_" + name
 }

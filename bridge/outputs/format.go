@@ -10,7 +10,7 @@ import (
 
 // Format is the settings that say what is inside a sink's files.
 type Format struct {
-	FormatName        string `env:"FORMAT" default:"text" oneof:"text,json,sequence,avro,parquet" desc:"The kind of data file."`
+	FormatName        string `env:"FORMAT" default:"text" oneof:"text,json,sequence,avro,parquet" desc:"The kind of data file. An Iceberg table has parquet."`
 	Codec             string `env:"CODEC" default:"none" oneof:"none,gzip,deflate,zstd,snappy,lz4" desc:"The compression of data files. Avro has no lz4."`
 	Schema            string `env:"SCHEMA" desc:"A file that holds an Avro schema. With it, avro and parquet store bodies as typed columns, and a body that does not fit is a dead letter. With EVOLVE it gives the first columns."`
 	UnknownFields     string `env:"UNKNOWN_FIELDS" default:"dead_letter" oneof:"dead_letter,ignore" desc:"What to do with a body that has a field which SCHEMA lacks. With ignore, that field is not stored."`
@@ -18,12 +18,13 @@ type Format struct {
 	SequenceValue     string `env:"SEQUENCE_VALUE" default:"writable" oneof:"writable,text" desc:"The class of a sequence file's values: BytesWritable or Text, as with Flume's writeFormat."`
 
 	schemaText string // Schema's content, once options has read it
+	hasTable   bool   // an Iceberg table, whose columns may stand for a schema
 }
 
 // options reads the schema's file. It reports false after a problem. Memory is the
 // bytes that the format may hold for all the files that are being uploaded.
 func (f *Format) options(s *config.Scope, memory int64) (o format.Options, ok bool) {
-	if f.UnknownFields == "ignore" && f.Schema == "" {
+	if f.UnknownFields == "ignore" && f.Schema == "" && !f.hasTable {
 		s.Warn("UNKNOWN_FIELDS", "has no effect without "+s.Key("SCHEMA"))
 	}
 	if f.SequenceValue == "text" && f.FormatName != "sequence" {

@@ -12,6 +12,7 @@ import (
 
 	"sluice/bridge/config"
 	"sluice/bridge/flume/wire"
+	"sluice/bridge/iceberg"
 	"sluice/bridge/markers"
 	"sluice/bridge/metrics"
 	"sluice/bridge/tables"
@@ -57,9 +58,10 @@ type Sink struct {
 	// Deprecated: Use Output.FileSinks, which leaves loggers out.
 	Store *store.Store
 
-	rows   *rows.Mapper
-	format Format
-	tables tables.Sink // as far as the sink's own settings give it
+	rows    *rows.Mapper
+	format  Format
+	tables  tables.Sink   // as far as the sink's own settings give it; empty with iceberg
+	iceberg *iceberg.Sink // the same; nil for other sinks
 }
 
 // Consumer is the settings of whatever reads topics: a group, or a sink outside any.
@@ -165,10 +167,18 @@ func (o *Output) add(d *declared, res Resources) {
 			d.scope.Problem("PATH", fmt.Sprintf("has the same root as %s, another member of its group; they would share one head", other.Name))
 		}
 	}
+	if sink.iceberg != nil {
+		sink.iceberg.GroupID = o.GroupID
+		if d.group != "" {
+			d.scope.Problem("TABLE_FORMAT", fmt.Sprintf("is iceberg, and group %s may store a record in two members, which a table must never show; take the sink out of the group", o.Name))
+		}
+	}
 	o.Sinks = append(o.Sinks, sink)
 	o.Processor.Members = append(o.Processor.Members, sink.Member)
 	if file, ok := o.fileSink(sink); ok {
-		file.checkTable(d.scope)
+		if file.checkTable(d.scope); file.Iceberg != nil {
+			file.Iceberg.Markers = file.Markers
+		}
 	}
 }
 
@@ -192,6 +202,8 @@ func (o *Output) Close() {
 		_ = sink.Store.Close() // all that matters was durable before
 		if sink.Tables.Catalog != nil {
 			sink.Tables.Catalog.Close()
+		} else if sink.Iceberg != nil {
+			sink.Iceberg.Catalog.Close()
 		}
 	}
 }

@@ -17,6 +17,8 @@ type Plan struct {
 	mergedPerTopic int // a day, by time alone; 0 without MERGE
 	mergedSize     config.Size
 	byPartition    bool // each partition has files of its own after a merge too
+
+	ofIceberg bool // the table's partitions split the files, and not the path
 }
 
 func (f *fileSink) plan(l *layout.Layout) Plan {
@@ -34,13 +36,16 @@ func (p Plan) Describe(partitions int) string {
 	if p.splitsOnHeader {
 		text += ", for each value of the path's headers and fields"
 	}
+	if p.ofIceberg {
+		text += ", for each partition of the table that gets rows all day"
+	}
 	if p.size > 0 {
 		text += fmt.Sprintf(", and at most one more per %s stored", p.size)
 	}
 	if p.count > 0 {
 		text += fmt.Sprintf(", and at most one more per %d records", p.count)
 	}
-	if p.mergedPerTopic == 0 {
+	if p.mergedPerTopic == 0 || p.ofIceberg {
 		return text
 	}
 	each := "topic"

@@ -19,11 +19,15 @@ const blockSize = 128 << 20
 
 func (f *fileSink) mergedSize() config.Size { return cmp.Or(f.RollSize, blockSize) }
 
+func (f *fileSink) maintenance(res Resources, files format.Format) maintenance.Config {
+	return maintenance.Config{
+		Horizon: f.ReceiptHorizon, Merger: format.NewMerger(files, res.Memory), Scratch: res.Scratch, TargetSize: int64(f.mergedSize()), Now: time.Now,
+	}
+}
+
 // openTables does not use the network.
 func (f *fileSink) openTables(s *config.Scope, res Resources, to destination, files format.Format) tables.Sink {
-	sink := tables.Sink{Settings: f.Tables, Maintenance: maintenance.Config{
-		Horizon: f.ReceiptHorizon, Merger: format.NewMerger(files, res.Memory), Scratch: res.Scratch, TargetSize: int64(f.mergedSize()), Now: time.Now,
-	}}
+	sink := tables.Sink{Settings: f.Tables, Maintenance: f.maintenance(res, files)}
 	if f.Table == "" {
 		f.Catalog.reportUnused(s)
 	} else if catalog := f.openCatalog(s, to.login, to.user); catalog != nil {

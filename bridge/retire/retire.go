@@ -41,8 +41,10 @@ func Run(ctx context.Context, cluster *kafka.Cluster, log zerolog.Logger, all []
 		return nil, err
 	}
 	for _, o := range all {
-		for _, sink := range o.CompletingSinks() {
-			r.awaited = append(r.awaited, sink.Markers.Awaited())
+		for _, sink := range o.FileSinks() {
+			if sink.WaitsForSources() {
+				r.awaited = append(r.awaited, sink.Markers.Awaited())
+			}
 		}
 	}
 	chosen, err := r.choose(ctx, opts)

@@ -46,6 +46,9 @@ func fieldPerLine(text string) (string, error) {
 
 // definition returns the statement that creates a table over the sink's files.
 func (r *request) definition(s schema.Schema) (string, error) {
+	if r.sink.Iceberg != nil {
+		return "", config.UsageError(r.sink.Name + " creates its Iceberg table itself, and no statement defines it; use --as avro for its columns")
+	}
 	files, name := hivetable.Files{Format: hivetable.Parquet, Schema: s}, cmp.Or(r.Topic, "logs")
 	var err error
 	if r.output == nil {

@@ -2,7 +2,6 @@ package tables
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"time"
@@ -108,8 +107,8 @@ func (k *Keeper) noteExpired(dir string, done maintenance.Expired) {
 		}
 		return
 	}
-	k.meters.expiredFiles.Add(float64(done.Files))
-	k.meters.expiredRecords.Add(float64(done.Records + done.Dead))
+	k.meters.ExpiredFiles.Add(float64(done.Files))
+	k.meters.ExpiredRecords.Add(float64(done.Records + done.Dead))
 	event := k.metrics.Log.Info().Str("directory", done.Directory).Int("files", done.Files).Int64("records", done.Records+done.Dead)
 	if done.Uncounted > 0 {
 		event = event.Int64("uncounted_files", done.Uncounted)
@@ -124,13 +123,7 @@ func (k *Keeper) saveProgress(ctx context.Context) error {
 	if k.unsaved = k.backlog.advance() || k.unsaved; !k.unsaved {
 		return nil
 	}
-	content, err := json.Marshal(k.backlog.progress)
-	if err == nil {
-		err = k.sink.Root.WriteState(ctx, k.sink.GroupID, ledger.ProgressFile(k.sink.GroupID), content)
-	}
-	if err != nil {
-		return fmt.Errorf("saving its progress: %w", err)
-	}
-	k.unsaved = false
-	return nil
+	err := ledger.WriteProgress(ctx, k.sink.Root, k.sink.GroupID, k.backlog.progress)
+	k.unsaved = err != nil
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"sluice/bridge/tables/tablestest"
+	"sluice/sinks/sinktest"
 	"sluice/sinks/storage/localfs"
 )
 
@@ -12,5 +13,5 @@ func localServers() *tablestest.Servers {
 }
 
 func TestFaultsAtEachChange(t *testing.T) {
-	tablestest.RunFaults(t, localServers(), tablestest.ChangingCalls)
+	tablestest.RunFaults(t, localServers(), sinktest.ChangingCalls)
 }

@@ -57,8 +57,8 @@ func (k *Keeper) logMerged(timeDir string, done maintenance.Merged) {
 	if done.Inputs == 0 {
 		return
 	}
-	k.meters.mergeInputs.Add(float64(done.Inputs))
-	k.meters.mergeOutputs.Add(float64(done.Outputs))
+	k.meters.MergeInputs.Add(float64(done.Inputs))
+	k.meters.MergeOutputs.Add(float64(done.Outputs))
 	k.metrics.Log.Info().Str("directory", k.sink.Root.URL(timeDir)).Int("inputs", done.Inputs).Int("outputs", done.Outputs).
 		Int64("records", done.Records).Msg("merged")
 }

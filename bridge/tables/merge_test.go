@@ -35,7 +35,7 @@ func wantFiles(l *tablestest.Lake, dir string, n int, marked bool) []string {
 	return files
 }
 
-func wantError(t *testing.T, err error, words ...string) {
+func wantError(t testing.TB, err error, words ...string) {
 	t.Helper()
 	if err == nil || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(err.Error(), word) }) {
 		t.Fatalf("got %v, want an error with %q", err, words)

@@ -18,13 +18,13 @@ const topicEscape = "%[topic]"
 
 // Settings are a sink's variables for its tables, its merges and its expiry.
 type Settings struct {
-	Table         string        `env:"TABLE" desc:"The table over the sink's directories, as database.name, which sluice creates and keeps up to date in CATALOG. With %[topic] in it, each topic has its own."`
-	TableFormat   string        `env:"TABLE_FORMAT" default:"hive" oneof:"hive" desc:"The kind of table."`
+	Table         string        `env:"TABLE" desc:"The table over the sink's files, as database.name, which sluice creates and keeps up to date in CATALOG. With %[topic] in it, each topic has its own."`
+	TableFormat   string        `env:"TABLE_FORMAT" default:"hive" oneof:"hive,iceberg" desc:"The kind of table: directories in a Hive metastore, or an Iceberg table whose location is PATH."`
 	TableKeys     config.List   `env:"TABLE_KEYS" desc:"The partition keys for the levels of PATH that are not key=value, in order, such as year,month,day,hour. Unset, they are dir0, dir1 and so on."`
 	TableRegister string        `env:"TABLE_REGISTER" default:"at_once" oneof:"at_once,when_done" desc:"When a directory joins the table: with its first file, or only when it is complete, just before its done marker."`
-	TableInterval time.Duration `env:"TABLE_INTERVAL" default:"1m" min:"100ms" desc:"How often new directories and columns are registered, and how soon a merge or an expiry that failed is tried again."`
-	Merge         bool          `env:"MERGE" default:"false" desc:"Once a time directory is complete, turn its files under a quarter of ROLL_SIZE into files of up to ROLL_SIZE."`
-	Keep          config.Age    `env:"KEEP" desc:"How long after its end a time directory expires, such as 30d. Dead letters expire too. Unset, data stays for ever."`
+	TableInterval time.Duration `env:"TABLE_INTERVAL" default:"1m" min:"100ms" desc:"How often new directories and columns are registered, or an Iceberg table gets a snapshot, and how soon a merge or an expiry that failed is tried again."`
+	Merge         bool          `env:"MERGE" default:"false" desc:"Once a time directory or an Iceberg partition is complete, turn its files under a quarter of ROLL_SIZE into files of up to ROLL_SIZE."`
+	Keep          config.Age    `env:"KEEP" desc:"How long after its end a time directory or an Iceberg partition expires, such as 30d. Dead letters expire too. Unset, data stays for ever."`
 }
 
 // Any reports whether the settings give the keeper work.

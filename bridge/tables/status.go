@@ -25,6 +25,25 @@ type Status struct {
 	MissingColumns []string `json:"missing_columns,omitempty"`
 	BehindSeconds  float64  `json:"behind_seconds"` // since the first commit in the oldest of those directories
 	Error          string   `json:"error,omitempty"`
+
+	// Iceberg is set for such a table. It has files where others have directories, and BehindSeconds goes by those.
+	Iceberg *IcebergStatus `json:"iceberg,omitempty"`
+}
+
+// IcebergStatus is where an Iceberg table stands.
+type IcebergStatus struct {
+	Batch           int64     `json:"batch"` // the last that it has of the sink
+	CompleteThrough time.Time `json:"complete_through,omitzero"`
+
+	// These are stored, and not yet in the table.
+	WaitingFiles   int64 `json:"waiting_files"`
+	WaitingRecords int64 `json:"waiting_records"`
+
+	LeftOutFiles int `json:"left_out_files"` // that could not be added
+
+	// Files and Records are by its current snapshot's summary, whoever wrote them. Row-level deletes are not taken off.
+	Files   int64 `json:"files"`
+	Records int64 `json:"records"`
 }
 
 // readBacklog returns the backlog that a keeper would begin with, and changes nothing. It goes by this process's clock alone.

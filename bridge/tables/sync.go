@@ -19,6 +19,9 @@ type Synced struct {
 	Columns     []string `json:"columns_added,omitempty"`
 	Directories int      `json:"directories"`
 	Added       int      `json:"partitions_added"`
+
+	// Files is set for an Iceberg table, in place of the directories and partitions.
+	Files *int64 `json:"files_added,omitempty"`
 }
 
 // Sync registers every directory that the sink's path can make, whoever wrote it. A table that fails stops no other.

@@ -22,6 +22,11 @@ type MergeOptions struct {
 	Directories *atomic.Int64
 }
 
+// Takes reports whether a period has ended, and is among those that are chosen.
+func (o MergeOptions) Takes(start, end time.Time) bool {
+	return !time.Now().Before(end) && end.After(o.Since) && (o.Until.IsZero() || start.Before(o.Until))
+}
+
 // Merged is what became, or would become, of one time directory.
 type Merged struct {
 	Sink      string `json:"sink"`
@@ -44,9 +49,7 @@ func (s Sink) MergeNow(ctx context.Context, opts MergeOptions, warn func(error),
 	if err != nil {
 		return err
 	}
-	dirs := slices.DeleteFunc(index.Directories(), func(d *maintenance.Directory) bool {
-		return time.Now().Before(d.End) || !d.End.After(opts.Since) || !opts.Until.IsZero() && !d.Start.Before(opts.Until)
-	})
+	dirs := slices.DeleteFunc(index.Directories(), func(d *maintenance.Directory) bool { return !opts.Takes(d.Start, d.End) })
 	estimates, err := m.Estimate(ctx, dirs)
 	if err != nil {
 		return err

@@ -81,6 +81,14 @@ func printReport(w io.Writer, report audit.Report, opts audit.VerifyOptions) err
 			amount{s.ExpiredUncounted, "files that were older than the receipts"}); expired != "" {
 			fmt.Fprintf(table, "%s: expired: %s\n", s.Sink, expired)
 		}
+		for _, t := range s.Tables {
+			fmt.Fprintf(table, "%s: table %s holds %d of the sink's files", s.Sink, t.Table, t.InTable)
+			if others := amounts(", ", amount{int64(t.Waiting), "wait to be added"}, amount{int64(t.Replaced), "were merged or have expired"},
+				amount{int64(t.Rewritten), "went after another writer's change"}, amount{int64(t.Unchecked), "are too old to check"}); others != "" {
+				fmt.Fprintf(table, "; %s", others)
+			}
+			fmt.Fprintln(table)
+		}
 		if opts.Files || opts.Deep {
 			fmt.Fprintf(table, "%s: %d files checked\n", s.Sink, s.Files)
 		}

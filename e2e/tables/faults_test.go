@@ -6,6 +6,7 @@ import (
 	"sluice/bridge/tables/tablestest"
 	"sluice/e2e/harness"
 	"sluice/internal/metastore"
+	"sluice/sinks/sinktest"
 	"sluice/sinks/storage"
 	"sluice/sinks/storage/hdfsfs"
 )
@@ -20,7 +21,7 @@ func openHDFS(t *testing.T, hdfs *harness.HDFS) storage.FS {
 func TestACrashAndAFreezeAtEachCall(t *testing.T) {
 	hdfs := harness.SharedHDFS(t)
 	servers := &tablestest.Servers{FS: openHDFS(t, hdfs), Address: hdfs.URL, NewRoot: func(t *testing.T) string { return "/" + harness.Name(t) }, Catalog: tablestest.NewMemoryCatalog()}
-	if faultsAt == tablestest.EveryCall {
+	if faultsAt == sinktest.EveryCall {
 		catalog, err := metastore.New(metastore.Options{Addresses: []string{harness.SharedMetastore(t).URL}})
 		harness.Must(t, err)
 		t.Cleanup(catalog.Close)

@@ -17,16 +17,16 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"sluice/bridge/tables/tablestest"
 	"sluice/deployments/local"
 	"sluice/e2e/harness"
+	"sluice/sinks/sinktest"
 )
 
 // The sizes of `make test-tables`.
 const (
 	filesPerHour = 12 // on each partition, as the default ROLL_INTERVAL makes
 	outage       = 2 * time.Minute
-	faultsAt     = tablestest.EveryCall
+	faultsAt     = sinktest.EveryCall
 )
 
 // buildTenYearsAhead builds sluice with a time.Now that is. Go reads the clock without the C library, so nothing else can shift it.

@@ -5,12 +5,12 @@ package tables
 import (
 	"time"
 
-	"sluice/bridge/tables/tablestest"
+	"sluice/sinks/sinktest"
 )
 
 // The sizes of `make test`.
 const (
 	filesPerHour = 1 // on each partition
 	outage       = 4 * time.Second
-	faultsAt     = tablestest.ChangingCalls
+	faultsAt     = sinktest.ChangingCalls
 )

@@ -28,7 +28,7 @@ var Partition = sinks.Partition{Group: "group", Topic: "logs", TopicID: "id", Nu
 
 // Scene is an empty directory of a file system.
 type Scene struct {
-	T    *testing.T
+	T    testing.TB
 	FS   storage.FS
 	Root string
 

@@ -2,37 +2,22 @@ package tablestest
 
 import (
 	"fmt"
-	"slices"
-	"sync"
 	"testing"
 
 	"sluice/sinks/sinktest"
 )
 
-// Calls says after which calls RunFaults injects its faults.
-type Calls int
-
-// A crash or a pause before a call that only reads leaves the same files as one before the next change, so most runs leave those out.
-const (
-	ChangingCalls Calls = iota
-	EveryCall
-)
-
-func (c Calls) counts(call sinktest.Call) bool {
-	return c == EveryCall || !slices.Contains([]string{"Open", "Stat", "List", "Writable", "ModTime"}, call.Method)
-}
-
 // RunFaults runs a merge, an expiry, its undoing and the emptying of the trash, each with a crash after every single call,
 // and each with a process that is frozen before every single call and woken when another has done the work.
 // A reader looks at the directory after every change.
-func RunFaults(t *testing.T, servers *Servers, calls Calls) {
+func RunFaults(t *testing.T, servers *Servers, calls sinktest.Calls) {
 	servers.StartBroker(t)
 	for _, job := range jobs() {
 		t.Run(job.name, func(t *testing.T) {
 			total := 0
 			s := job.newScene(t, servers)
 			s.Must(job.work(s, s.watched(func(c sinktest.Call) error {
-				if calls.counts(c) {
+				if calls.Counts(c) {
 					total++
 				}
 				return c.Do()
@@ -55,55 +40,19 @@ func RunFaults(t *testing.T, servers *Servers, calls Calls) {
 	}
 }
 
-// crash lets the n-th call happen and loses its reply. No later call happens.
-func crash(job job, s *scene, calls Calls, n int) {
-	_ = job.work(s, s.watched(func(c sinktest.Call) error { // an error in a clean-up is no error of the work
-		if n <= 0 {
-			return sinktest.ErrInjected
-		}
-		err := c.Do()
-		if calls.counts(c) {
-			if n--; n == 0 {
-				return sinktest.ErrInjected
-			}
-		}
-		return err
-	}))
-	s.Must(job.work(s, s.watched(plainly)))
+func crash(job job, s *scene, calls sinktest.Calls, n int) {
+	_ = job.work(s, s.watched(calls.Crash(n))) // an error in a clean-up is no error of the work
+	s.Must(job.work(s, s.watched(sinktest.Plainly)))
 	job.check(s)
 }
 
 // freeze stops one process at its n-th call, until a second has done all the work.
-func freeze(job job, s *scene, calls Calls, n int) {
-	frozen, woken, ended := make(chan struct{}), make(chan struct{}), make(chan struct{})
-	var mu sync.Mutex
-	watched := s.watched(plainly)
-	go func() {
-		defer close(ended)
-		_ = job.work(s, func(c sinktest.Call) error { // it may be fenced, or find its drafts gone
-			mu.Lock()
-			if calls.counts(c) {
-				if n--; n == 0 {
-					close(frozen)
-				}
-			}
-			waits := n <= 0
-			mu.Unlock()
-			if waits {
-				<-woken
-			}
-			return watched(c)
-		})
-	}()
-	wake := sync.OnceFunc(func() {
-		close(woken)
-		<-ended
+func freeze(job job, s *scene, calls sinktest.Calls, n int) {
+	watched := s.watched(sinktest.Plainly)
+	wake := calls.Freeze(n, watched, func(around func(sinktest.Call) error) {
+		_ = job.work(s, around) // it may be fenced, or find its drafts gone
 	})
 	defer wake()
-	select {
-	case <-frozen:
-	case <-ended:
-	}
 	s.Must(job.work(s, watched))
 	job.checkVisible(s)
 	if job.meanwhile != nil {
@@ -115,6 +64,3 @@ func freeze(job job, s *scene, calls Calls, n int) {
 	s.Must(job.work(s, watched))
 	job.check(s)
 }
-
-// plainly makes a call without a fault.
-func plainly(c sinktest.Call) error { return c.Do() }

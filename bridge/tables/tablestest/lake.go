@@ -159,7 +159,7 @@ func (l *Lake) describe(context.Context, string) (hivetable.Files, error) {
 // Keeper is a keeper whose rounds the test runs.
 type Keeper struct {
 	keeper  *keeper.Keeper
-	t       *testing.T
+	t       testing.TB
 	Metrics *metrics.Registry
 }
 

@@ -45,7 +45,7 @@ func (s *scene) watched(around func(sinktest.Call) error) func(sinktest.Call) er
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		err := around(c)
-		if ChangingCalls.counts(c) {
+		if sinktest.ChangingCalls.Counts(c) {
 			s.look()
 		}
 		return err

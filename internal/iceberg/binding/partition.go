@@ -53,6 +53,8 @@ func (s state) partitioningOf(root *schema.Type) (*partitioning, error) {
 		case f.Transform.Equals(iceberg.VoidTransform{}):
 		case !found || !f.Transform.CanTransform(source):
 			return nil, fmt.Errorf("its partition field %s has no column that the transform %s takes; drop or replace that field", f.Name, f.Transform)
+		case f.Transform.ResultType(source).Equals(iceberg.UUIDType{}): // Java orders them as signed numbers, and other engines as bytes
+			return nil, fmt.Errorf("its partition field %s holds UUIDs, for whose bounds engines would skip different files; replace that field by a bucket", f.Name)
 		default:
 			if field.path = pathTo(root, f.SourceID()); field.path != nil {
 				field.source = source

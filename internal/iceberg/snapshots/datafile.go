@@ -56,13 +56,27 @@ func (t Table) Describe(ctx context.Context, f receipt.File) (iceberg.DataFile, 
 		if s.Partition[i] == nil {
 			continue
 		}
-		value, err := iceberg.LiteralFromBytes(field.Type, s.Partition[i])
+		value, err := partitionValue(field.Type, s.Partition[i])
 		if err != nil {
 			return nil, unusable("its value of the partition field %s is no %s: %v", field.Name, field.Type, err)
 		}
 		args.PartitionValues[field.ID] = value.Any()
 	}
 	return t.describe(f, footer, args)
+}
+
+// partitionValue reads one from a stamp, whose column may have been widened since.
+func partitionValue(typ iceberg.Type, stored []byte) (iceberg.Literal, error) {
+	const narrowSize = 4
+	narrow := map[iceberg.Type]iceberg.Type{iceberg.Int64Type{}: iceberg.Int32Type{}, iceberg.Float64Type{}: iceberg.Float32Type{}}[typ]
+	if narrow == nil || len(stored) != narrowSize {
+		return iceberg.LiteralFromBytes(typ, stored)
+	}
+	value, err := iceberg.LiteralFromBytes(narrow, stored)
+	if err != nil {
+		return nil, err
+	}
+	return value.To(typ)
 }
 
 // DescribeMerged is Describe for the output of a merge, which is in the partition of its inputs.
@@ -127,9 +141,10 @@ func (t Table) metricsModes(footer *metadata.FileMetaData, ofFile *iceberg.Schem
 		}
 		name, _ := current.FindColumnName(id)
 		mode := cmp.Or(properties[prefix+name], properties[table.DefaultWriteMetricsModeKey], inferred)
+		typ, _ := ofFile.FindTypeByID(id)
 		if footer.Schema.Column(i).MaxRepetitionLevel() > 0 { // no filter looks into a list or a map
 			mode = "none"
-		} else if mode != "none" && !hasBounds(footer, i) {
+		} else if mode != "none" && (!hasBounds(footer, i) || typ == iceberg.UUIDType{}) { // Java orders those otherwise than Parquet
 			mode = "counts"
 		}
 		name, _ = ofFile.FindColumnName(id)

@@ -174,11 +174,7 @@ func (d *Draft) finish(ctx context.Context, operation table.Operation, notes ice
 }
 
 func (d *Draft) writeFile(ctx context.Context, name string, content []byte) (url string, err error) {
-	locations, err := table.LoadLocationProvider(d.table.Location(), d.table.Properties())
-	if err != nil {
-		return "", err
-	}
-	url = locations.NewMetadataLocation(name)
+	url = d.table.MetadataDir() + "/" + name
 	d.files = append(d.files, url)
 	return url, fileio.Write(ctx, d.table.Root.FS(), url, content)
 }

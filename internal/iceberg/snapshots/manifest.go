@@ -76,8 +76,27 @@ func (w *manifestWriter) store(ctx context.Context, kind manifestKind) error {
 		return err
 	}
 	file, err := m.ToManifestFile(url, int64(m.content.Len()))
-	w.written = append(w.written, file)
+	if err == nil {
+		w.written = append(w.written, withEmptyBounds(file))
+	}
 	return err
+}
+
+// withEmptyBounds mends a manifest's summaries. The library would write a bound that is the
+// empty string as null, which tells engines that there is no value, so they would skip the manifest.
+func withEmptyBounds(m iceberg.ManifestFile) iceberg.ManifestFile {
+	summaries := m.Partitions()
+	for _, s := range summaries {
+		for _, bound := range []*[]byte{s.LowerBound, s.UpperBound} {
+			if bound != nil && *bound == nil {
+				*bound = []byte{}
+			}
+		}
+	}
+	return iceberg.NewManifestFile(formatVersion, m.FilePath(), m.Length(), m.PartitionSpecID(), m.SnapshotID()).
+		Content(m.ManifestContent()).SequenceNum(m.SequenceNum(), m.MinSequenceNum()).Partitions(summaries).
+		AddedFiles(m.AddedDataFiles()).ExistingFiles(m.ExistingDataFiles()).DeletedFiles(m.DeletedDataFiles()).
+		AddedRows(m.AddedRows()).ExistingRows(m.ExistingRows()).DeletedRows(m.DeletedRows()).Build()
 }
 
 // close stores what is open, and returns all the manifests.

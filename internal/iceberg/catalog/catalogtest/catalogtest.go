@@ -122,7 +122,9 @@ func (s Subject) create(t *testing.T) {
 		errs     [3]error
 	)
 	for i := range made {
-		creators.Go(func() { made[i], errs[i] = s.open(t).Create(t.Context(), ref, Definition(iceberg.Properties{"a": "b"})) })
+		creators.Go(func() {
+			made[i], errs[i] = s.open(t).Create(t.Context(), ref, Definition(iceberg.Properties{"a": "b"}))
+		})
 	}
 	creators.Wait()
 	got := must(c.Load(t.Context(), ref))
