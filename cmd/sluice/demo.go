@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,6 +24,7 @@ const maxDemoLines = 5_000_000
 func demoVerb(flags *flag.FlagSet) cli.Action {
 	dir := flags.String("dir", "", "store in `DIR`, and not in a new temporary directory")
 	lines := flags.Int("lines", 100_000, "without files, generate a log of `N` lines (100000)")
+	asTable := flags.Bool("iceberg", false, "store access logs as an Iceberg table in DIR/default/access, and print how to query it")
 	return func(c cli.Console, files []string) error {
 		if *lines < 1 || *lines > maxDemoLines {
 			return config.UsageError(fmt.Sprintf("--lines must be from 1 to %d", maxDemoLines))
@@ -49,11 +51,33 @@ func demoVerb(flags *flag.FlagSet) cli.Action {
 		if err != nil {
 			return err
 		}
-		return demo(c, inputs, *dir, read)
+		if *asTable {
+			return demoTable(c, inputs, *dir, read)
+		}
+		return demoFiles(c, inputs, *dir, read)
 	}
 }
 
-func demo(c cli.Console, inputs, dir string, read int64) error {
+// demoFiles stores the lines as they are, in hourly directories.
+func demoFiles(c cli.Console, inputs, dir string, read int64) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	before, err := dataFiles(dir)
+	if err == nil {
+		err = ship(c, inputs, config.Environment{"SLUICE_SINK_DEMO_PATH": literalPath(dir) + "/%Y/%m/%d/%H"})
+	}
+	if err != nil {
+		return err
+	}
+	return reportDemo(c, dir, before, read)
+}
+
+// literalPath keeps a sink from reading a directory's name as escapes.
+func literalPath(dir string) string { return strings.ReplaceAll(dir, "%", "%%") }
+
+// ship sends the files in inputs through an embedded broker, to a file sink that has some further variables.
+func ship(c cli.Console, inputs string, sink config.Environment) error {
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
 	if err != nil {
 		return fmt.Errorf("starting the embedded broker: %w", err)
@@ -68,26 +92,16 @@ func demo(c cli.Console, inputs, dir string, read int64) error {
 		"SLUICE_SOURCE_DEMO_TOPIC": "logs",
 		"SLUICE_SINK_DEMO_TYPE":    "file",
 		"SLUICE_SINK_DEMO_TOPICS":  "logs",
-		"SLUICE_SINK_DEMO_PATH":    strings.ReplaceAll(dir, "%", "%%") + "/%Y/%m/%d/%H",
 		"SLUICE_ADMIN_ADDR":        bridge.AdminOff,
 		"SLUICE_LOG_LEVEL":         cmp.Or(c.Env["SLUICE_LOG_LEVEL"], "warn"),
 	}
+	maps.Copy(c.Env, sink)
 	agent, err := load(c)
 	if err != nil {
 		return err
 	}
 	defer agent.Close()
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	before, err := dataFiles(dir)
-	if err == nil {
-		err = c.Run(agent, true)
-	}
-	if err != nil {
-		return err
-	}
-	return reportDemo(c, dir, before, read)
+	return c.Run(agent, true)
 }
 
 // reportDemo counts the lines of the new files by reading them back.

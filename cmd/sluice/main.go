@@ -25,7 +25,7 @@ func program() cli.Program {
 func verbs() []cli.Verb {
 	return []cli.Verb{
 		cli.RunVerb(load, "source and sink"),
-		{Name: "demo", Args: "[FILE...]", Summary: "Ship files, or a generated log, through an embedded broker into a local directory", Flags: demoVerb},
+		{Name: "demo", Args: "[FILE...]", Summary: "Ship files, or a generated log, through an embedded broker into a local directory or Iceberg table", Flags: demoVerb},
 		cli.CheckVerb(load, "Kafka and each file system"),
 		cli.EnvVerb(bridge.Describe),
 		{Name: "status", Summary: "Show each partition's owner and lag, how far each table is behind, each source's backlog, and the directories that wait for a marker", Flags: statusVerb},
