@@ -2,6 +2,7 @@ package iceberg_test
 
 import (
 	"context"
+	"flag"
 	"maps"
 	"os"
 	"slices"
@@ -23,6 +24,11 @@ import (
 )
 
 var oldHour, recentHour = icebergtest.OldHour, icebergtest.RecentHour
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.checks", "20") // each case writes a table; the command line may ask for more
+	m.Run()
+}
 
 func localServers() *icebergtest.Servers {
 	fs := localfs.New(localfs.Options{})

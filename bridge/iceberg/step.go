@@ -79,7 +79,7 @@ func (s *step) Start(ctx context.Context, _ *keeper.Feed) error {
 		return err
 	}
 	s.backlog, s.tables, s.deadExpiredAt = b, map[catalog.Ref]*keptTable{}, time.Time{}
-	s.completion = markers.NewCompletion(s.sink.Markers, s.kafka, s.metrics)
+	s.completion = markers.NewCompletion(s.sink.Markers, s.kafka, s.metrics, s.sink.Maintenance.Now)
 	s.maintainer = s.sink.newMaintainer(func(err error) { s.metrics.Announce(stageExpire, err) })
 	return nil
 }

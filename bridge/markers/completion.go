@@ -19,6 +19,7 @@ const mostProbes = 16
 // destination without time directories. A keeper makes one when it starts, and calls it from its rounds.
 type Completion struct {
 	observer
+	now     func() time.Time
 	probes  []probe // oldest first
 	through time.Time
 }
@@ -30,8 +31,8 @@ type probe struct {
 }
 
 // NewCompletion does not use the network. Of the sink it needs the settings, the root, the consumer group and its topics.
-func NewCompletion(sink Sink, cluster *kafka.Cluster, m *metrics.Component) *Completion {
-	c := &Completion{observer: newObserver(sink, cluster, m)}
+func NewCompletion(sink Sink, cluster *kafka.Cluster, m *metrics.Component, now func() time.Time) *Completion {
+	c := &Completion{observer: newObserver(sink, cluster, m), now: now}
 	c.outageAt = time.Now() // an outage may be why this worker has become the keeper
 	return c
 }
@@ -46,7 +47,7 @@ func (c *Completion) Probe(ctx context.Context, round keeper.Round) (err error) 
 	if round.KafkaErr != nil || len(c.probes) == mostProbes {
 		return round.KafkaErr
 	}
-	now := time.Now()
+	now := c.now()
 	sources, err := c.readSources(ctx, positions.Complete)
 	if err != nil {
 		return err

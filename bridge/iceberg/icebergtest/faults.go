@@ -3,6 +3,7 @@ package icebergtest
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -59,9 +60,13 @@ func jobs() []job {
 
 // RunFaults runs a first batch, an append, a merge, an expiry and the expiry of snapshots, each with a crash after every single
 // call, and each with a keeper that is frozen before every single call and woken when another has done that work and more.
-func RunFaults(t *testing.T, servers *Servers, calls sinktest.Calls) {
+// With any names, it runs only those jobs.
+func RunFaults(t *testing.T, servers *Servers, calls sinktest.Calls, names ...string) {
 	servers.StartBroker(t)
 	for _, job := range jobs() {
+		if len(names) > 0 && !slices.Contains(names, job.name) {
+			continue
+		}
 		prepared := func(t *testing.T) *Lake {
 			l := servers.NewLake(t)
 			job.prepare(l)
