@@ -192,5 +192,5 @@ func (r *Reader) CheckSameTable() error {
 	if r.shape == nil || r.shape.bound == nil || *r.table.id.Load() == r.shape.bound.TableID {
 		return nil
 	}
-	return fmt.Errorf("the table %s has been dropped since these records were taken, so they are read again", r.mapper.nameOf(r.topic))
+	return fmt.Errorf("the table %s has been dropped since these records were taken, so they are read again", r.mapper.cfg.Table.NameOf(r.topic))
 }

@@ -78,7 +78,7 @@ type shape struct {
 
 // New returns a mapper, without touching the network. Its error reads on from the name of the declared schema.
 func New(cfg Config) (m *Mapper, err error) {
-	m = &Mapper{cfg: cfg, tables: tables{byName: map[string]*table{}}}
+	m = &Mapper{cfg: cfg, tables: tables{byTopic: map[string]*table{}}}
 	if cfg.Table != nil {
 		if err := checkForTable(cfg); err != nil {
 			return nil, err

@@ -47,8 +47,8 @@ func (t *table) shape() *shape {
 
 // tables has a mapper's tables.
 type tables struct {
-	mu     sync.Mutex
-	byName map[string]*table
+	mu      sync.Mutex
+	byTopic map[string]*table // by "" where all topics share one
 }
 
 func (m *Mapper) logOf(topic string) schemalog.Log {
@@ -58,26 +58,18 @@ func (m *Mapper) logOf(topic string) schemalog.Log {
 	return schemalog.Of(m.cfg.Root, topic)
 }
 
-// nameOf returns the same for the topics that share a schema.
-func (m *Mapper) nameOf(topic string) string {
-	switch {
-	case m.cfg.Table != nil:
-		return m.cfg.Table.NameOf(topic)
-	case m.cfg.PerTopic:
-		return topic
-	}
-	return ""
-}
-
 func (m *Mapper) tableOf(topic string) *table {
-	all, name, now := &m.tables, m.nameOf(topic), time.Now()
+	all, now := &m.tables, time.Now()
+	if !m.cfg.PerTopic {
+		topic = ""
+	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	t := all.byName[name]
+	t := all.byTopic[topic]
 	if t == nil {
-		maps.DeleteFunc(all.byName, func(_ string, t *table) bool { return now.Sub(t.usedAt) > tableLifetime })
+		maps.DeleteFunc(all.byTopic, func(_ string, t *table) bool { return now.Sub(t.usedAt) > tableLifetime })
 		t = &table{growing: semaphore.NewWeighted(1)}
-		all.byName[name] = t
+		all.byTopic[topic] = t
 	}
 	t.usedAt = now
 	return t

@@ -16,7 +16,7 @@ import (
 )
 
 // wantIDs requires that each field of a Parquet group has the id of the table's field in that place.
-func wantIDs(t *testing.T, group parquetschema.Node, fields []iceberg.NestedField) {
+func wantIDs(t testing.TB, group parquetschema.Node, fields []iceberg.NestedField) {
 	for i, f := range fields {
 		node := group.(*parquetschema.GroupNode).Field(i)
 		want(t, "the id of "+node.Path(), fmt.Sprint(node.Name(), node.FieldID()), fmt.Sprint(f.Name, f.ID))

@@ -125,6 +125,11 @@ func TestTransformsAgreeWithTheLibrary(t *testing.T) {
 			s.create(column(1, "before", `{"type":"map","key-id":2,"key":"string","value-id":3,"value":"double","value-required":false}`), column(4, "v", typ))
 			source, _ := s.table().CurrentSchema().FindFieldByName("v")
 			s.partition(iceberg.PartitionField{SourceIDs: []int{source.ID}, FieldID: 1000, Name: "p", Transform: transform})
+			if typ == "uuid" && transform.Equals(iceberg.IdentityTransform{}) {
+				_, _, err := s.worker(settings{}).try(`{}`)
+				wantUnfit(t, err, "replace that field by a bucket")
+				continue
+			}
 			reader := s.reader(settings{}, `{}`)
 			rapid.Check(t, func(t *rapid.T) {
 				v := draw(t)

@@ -212,7 +212,7 @@ func (s *scene) newFiles() (files []stored) {
 	return files
 }
 
-func read(t *testing.T, content []byte) (f stored) {
+func read(t testing.TB, content []byte) (f stored) {
 	must := sinktest.Scene{T: t}.Must
 	var err error
 	f.file, err = file.NewParquetReader(bytes.NewReader(content))
@@ -240,7 +240,7 @@ func (f stored) columns() string {
 }
 
 // wantRows compares the files' rows with JSON objects, which may leave out the columns that are null.
-func wantRows(t *testing.T, files []stored, want ...string) {
+func wantRows(t testing.TB, files []stored, want ...string) {
 	t.Helper()
 	var got []string
 	for _, f := range files {
@@ -318,14 +318,14 @@ func eventually(t *testing.T, what string, done func() bool) {
 	}
 }
 
-func wantUnfit(t *testing.T, err error, words string) {
+func wantUnfit(t testing.TB, err error, words string) {
 	t.Helper()
 	if _, ok := errors.AsType[*catalog.UnfitError](err); !ok || !strings.Contains(err.Error(), words) {
 		t.Errorf("got %v, want an unfit table with %q", err, words)
 	}
 }
 
-func want[T comparable](t *testing.T, what string, got, want T) {
+func want[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
