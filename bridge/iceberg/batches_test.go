@@ -80,6 +80,20 @@ func TestALostAnswerAddsNothingTwice(t *testing.T) {
 	l.WantRows()
 }
 
+func TestACommitThatAProxySendsTwiceKeepsItsManifests(t *testing.T) {
+	l := newLake(t)
+	l.Deliver(0, oldHour, 1)
+	l.Keep()
+	l.Deliver(0, oldHour, 1)
+	l.Must(l.Keeper(func(c sinktest.Call) error {
+		if c.Method == "Commit" {
+			_ = c.Do() // the answer to this one is lost
+		}
+		return c.Do()
+	}).Round())
+	l.WantRows()
+}
+
 // goBack deletes the newest files of metadata, which is how a local table's pointer goes back.
 func (l lake) goBack(to *catalog.Table) {
 	for now := l.State().Table; now.MetadataFile != to.MetadataFile; now = l.State().Table {

@@ -26,7 +26,7 @@ const (
 // Describe returns the manifest's entry for a file that a worker has published, from the file's footer.
 // After an *UnusableError another try is in vain.
 func (t Table) Describe(ctx context.Context, f receipt.File) (iceberg.DataFile, error) {
-	footer, err := readFooter(ctx, t.Root, f)
+	footer, columns, err := t.readColumns(ctx, f)
 	if err != nil {
 		return nil, err
 	}
@@ -43,11 +43,14 @@ func (t Table) Describe(ctx context.Context, f receipt.File) (iceberg.DataFile, 
 	case s.Table != t.TableUUID().String():
 		return nil, unusable("it was written for an earlier table of this name")
 	}
+	if err := t.checkRequired(t.CurrentSchema().Fields(), columns); err != nil {
+		return nil, err
+	}
 	spec, err := t.Spec(s.Spec)
 	if err != nil {
 		return nil, unusable("%v", err)
 	}
-	args := table.DataFileArgs{Spec: spec.PartitionSpec, PartitionValues: map[int]any{}}
+	args := table.DataFileArgs{Schema: columns, Spec: spec.PartitionSpec, PartitionValues: map[int]any{}}
 	fields := spec.PartitionType(spec.Schema).FieldList
 	if len(fields) != len(s.Partition) {
 		return nil, unusable("its footer has %d partition values for %d fields", len(s.Partition), len(fields))
@@ -81,7 +84,7 @@ func partitionValue(typ iceberg.Type, stored []byte) (iceberg.Literal, error) {
 
 // DescribeMerged is Describe for the output of a merge, which is in the partition of its inputs.
 func (t Table) DescribeMerged(ctx context.Context, f receipt.File, input iceberg.DataFile) (iceberg.DataFile, error) {
-	footer, err := readFooter(ctx, t.Root, f)
+	footer, columns, err := t.readColumns(ctx, f)
 	if err != nil {
 		return nil, err
 	}
@@ -89,20 +92,25 @@ func (t Table) DescribeMerged(ctx context.Context, f receipt.File, input iceberg
 	if err != nil {
 		return nil, unusable("%v", err)
 	}
-	return t.describe(f, footer, table.DataFileArgs{Spec: spec.PartitionSpec, PartitionValues: input.Partition()})
+	return t.describe(f, footer, table.DataFileArgs{Schema: columns, Spec: spec.PartitionSpec, PartitionValues: input.Partition()})
+}
+
+// readColumns is readFooter, and also returns the file's own schema.
+func (t Table) readColumns(ctx context.Context, f receipt.File) (footer *metadata.FileMetaData, columns *iceberg.Schema, err error) {
+	if footer, err = readFooter(ctx, t.Root, f); err != nil {
+		return nil, nil, err
+	}
+	inArrow, err := pqarrow.FromParquet(footer.Schema, nil, nil)
+	if err == nil {
+		columns, err = table.ArrowSchemaToIceberg(inArrow, false, nil)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading its columns: %w", err)
+	}
+	return footer, columns, nil
 }
 
 func (t Table) describe(f receipt.File, footer *metadata.FileMetaData, args table.DataFileArgs) (iceberg.DataFile, error) {
-	columns, err := pqarrow.FromParquet(footer.Schema, nil, nil)
-	if err == nil {
-		args.Schema, err = table.ArrowSchemaToIceberg(columns, false, nil)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading its columns: %w", err)
-	}
-	if err := t.checkRequired(t.CurrentSchema().Fields(), args.Schema); err != nil {
-		return nil, err
-	}
 	args.Format, args.Metadata, args.FilePath, args.FileSize = iceberg.ParquetFile, footer, t.URL(f.Path), f.Size
 	args.Properties = t.metricsModes(footer, args.Schema)
 	return table.DataFileFromMetadata(args)

@@ -137,10 +137,17 @@ func (d *Draft) Commit(ctx context.Context, to catalog.Catalog, operation table.
 			table.NewAddSnapshotUpdate(snapshot), builder.NewRetainingSnapshotRefUpdate(table.MainBranch, d.id, table.BranchRef),
 			table.NewSetPropertiesUpdate(properties),
 		})
-	if errors.Is(err, catalog.ErrConflict) {
+	if errors.Is(err, catalog.ErrConflict) && d.isRefused(ctx, to, snapshot.ParentSnapshotID) {
 		d.Discard(ctx)
 	}
 	return committed, err
+}
+
+// isRefused looks for the snapshot after a conflict. A proxy that sends a commit twice gets one for the second, after the first was taken.
+// Snapshots expire oldest first, so one that is missing while its parent is there never was.
+func (d *Draft) isRefused(ctx context.Context, in catalog.Catalog, parent *int64) bool {
+	now, err := in.Load(ctx, d.table.Ref)
+	return err == nil && now.SnapshotByID(d.id) == nil && parent != nil && now.SnapshotByID(*parent) != nil
 }
 
 // finish writes the manifests and their list.
