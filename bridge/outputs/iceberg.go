@@ -79,6 +79,7 @@ func (f *fileSink) openTablesOf(name string, s *config.Scope, to destination, l 
 	if sink.Catalog = f.openIceberg(s, sink.Root, to.login, to.user, to.address == "file://"); sink.Catalog == nil {
 		return nil, nil
 	}
+	sink.Catalog = catalog.WithLog(sink.Catalog, log)
 	return sink, binding.New(binding.Config{
 		Catalog: sink.Catalog, TableOf: sink.TableOf, PerTopic: f.PerTopic(), Refresh: f.TableInterval,
 		PartitionBy: partitionBy, Properties: f.NewTableProperties(),
