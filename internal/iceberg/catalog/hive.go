@@ -105,7 +105,7 @@ func (c *hive) Create(ctx context.Context, ref Ref, d Definition) (*Table, error
 
 // writeVersion sets a table's MetadataFile to a new name in Java's form, and writes it.
 func (c *hive) writeVersion(ctx context.Context, t *Table, version int) (state, error) {
-	t.MetadataFile = fmt.Sprintf("%s/%05d-%s%s", metadataDir(t), version, uuid.New(), suffixFor(t))
+	t.MetadataFile = fmt.Sprintf("%s/%05d-%s%s", t.MetadataDir(), version, uuid.New(), suffixFor(t))
 	return c.write(ctx, t, t.MetadataFile)
 }
 

@@ -134,11 +134,11 @@ func (f *metadataFiles) removeUnlogged(ctx context.Context, base, next *Table) (
 // isOwnMetadata tells a table's own metadata files from those of a table that it was copied from.
 func isOwnMetadata(t *Table, file string) bool {
 	dir := file[:max(0, strings.LastIndex(file, "/"))]
-	return metastore.SameLocation(dir, metadataDir(t)) || metastore.SameLocation(dir, t.Location()+"/metadata")
+	return metastore.SameLocation(dir, t.MetadataDir()) || metastore.SameLocation(dir, t.Location()+"/metadata")
 }
 
-// metadataDir is where a table's metadata goes. The library's location provider would escape the URL, which Java does not undo.
-func metadataDir(t *Table) string {
+// MetadataDir returns the URL under which the table's metadata and manifests go. The library's location provider would escape the URL, which Java does not undo.
+func (t *Table) MetadataDir() string {
 	if dir := t.Properties()[table.WriteMetadataPathKey]; dir != "" {
 		return strings.TrimRight(dir, "/")
 	}
