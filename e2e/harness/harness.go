@@ -23,9 +23,12 @@ import (
 // for busy machines: no test measures speed with it.
 const Patience = 2 * time.Minute
 
-// Main runs a package's tests, then stops the shared servers and exits.
-func Main(m *testing.M) {
+// Main runs a package's tests, then ends what else they share, stops the shared servers and exits.
+func Main(m *testing.M, atEnd ...func()) {
 	code := m.Run()
+	for _, end := range atEnd {
+		end()
+	}
 	shared.close()
 	if built.dir != "" {
 		os.RemoveAll(built.dir)
