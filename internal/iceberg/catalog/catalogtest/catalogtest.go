@@ -75,7 +75,7 @@ func Append(base *catalog.Table) ([]table.Requirement, []table.Update) {
 		s.ParentSnapshotID = &parent.SnapshotID
 	}
 	return []table.Requirement{table.AssertRefSnapshotID(table.MainBranch, s.ParentSnapshotID)},
-		[]table.Update{table.NewAddSnapshotUpdate(s), table.NewSetSnapshotRefUpdate(table.MainBranch, s.SnapshotID, table.BranchRef, -1, -1, -1)}
+		[]table.Update{table.NewAddSnapshotUpdate(s), table.NewSetSnapshotRefUpdate(table.MainBranch, s.SnapshotID, table.BranchRef, 0, 0, 0)}
 }
 
 // Must returns a function that takes a catalog's answer, and ends the test if it is an error.
