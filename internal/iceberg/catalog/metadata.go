@@ -81,6 +81,8 @@ func (f *metadataFiles) write(ctx context.Context, t *Table, url string) (state,
 	if err != nil {
 		return state{}, err
 	}
+	// The library writes this for a blob of statistics that has none, and Java then cannot read the table. No string can hold these bytes.
+	text = bytes.ReplaceAll(text, []byte(`,"properties":null`), nil)
 	if len(text) > maxMetadata {
 		return state{}, fmt.Errorf("the metadata of the table %s would be longer than %d MiB; expire its snapshots", t.Name, maxMetadata>>20)
 	}

@@ -27,7 +27,8 @@ const fullTable = `{"format-version":2,"table-uuid":"9c12d441-03fe-4693-9a96-a07
  {"sequence-number":2,"snapshot-id":9007199254740993,"parent-snapshot-id":1,"timestamp-ms":1700000002000,"summary":{"operation":"delete"},"manifest-list":"/2.avro","schema-id":1}],
 "statistics":[{"snapshot-id":1,"statistics-path":"/1.stats","file-size-in-bytes":9,"file-footer-size-in-bytes":4,"key-metadata":"AQI=",
  "blob-metadata":[{"type":"apache-datasketches-theta-v1","snapshot-id":1,"sequence-number":1,"fields":[1],"properties":{"ndv":"7"}},
-  {"type":"column-statistics-v1","snapshot-id":1,"sequence-number":1,"fields":[1]}]}],
+  {"type":"column-statistics-v1","snapshot-id":1,"sequence-number":1,"fields":[]}]},
+ {"snapshot-id":9007199254740993,"statistics-path":"/2.stats","file-size-in-bytes":9,"file-footer-size-in-bytes":4,"blob-metadata":[]}],
 "partition-statistics":[{"snapshot-id":1,"statistics-path":"/1.parquet","file-size-in-bytes":5}],
 "snapshot-log":[{"timestamp-ms":1700000001000,"snapshot-id":1},{"timestamp-ms":1700000002000,"snapshot-id":9007199254740993}],
 "metadata-log":[{"timestamp-ms":1700000001000,"metadata-file":"/elsewhere/00000-a.metadata.json"}]}`

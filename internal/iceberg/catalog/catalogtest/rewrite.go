@@ -31,6 +31,11 @@ func RequireRewriteKeeps(t *testing.T, root *rootdir.Dir, ref catalog.Ref, metad
 			t.Errorf("%s was %s, and is now %q", path, want, have[path])
 		}
 	}
+	for path, value := range have {
+		if value == "null" {
+			t.Errorf("%s is null, which Java may refuse", path)
+		}
+	}
 	return next
 }
 
@@ -43,7 +48,7 @@ func leaves(t *testing.T, text []byte) map[string]string {
 			object map[string]json.RawMessage
 			list   []json.RawMessage
 		)
-		if json.Unmarshal(value, &object) != nil && json.Unmarshal(value, &list) != nil {
+		if string(value) == "null" || json.Unmarshal(value, &object) != nil && json.Unmarshal(value, &list) != nil {
 			found[path] = strings.TrimSpace(string(value))
 		}
 		for key, member := range object {
