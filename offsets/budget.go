@@ -24,7 +24,8 @@ const (
 // A fetch needs a slot from its request until its records are handed over. Two
 // rules keep brokers that do not answer from taking all the slots. At most half
 // of them wait for any one broker. And a fetch whose answer is late moves to a
-// reserve, which costs no memory for as long as no answer comes.
+// reserve, which costs no memory for as long as no answer comes. An answer that is
+// larger than what was asked for takes more slots, as far as they are free.
 type Budget struct {
 	slots   *semaphore.Weighted
 	reserve *semaphore.Weighted
@@ -63,13 +64,25 @@ func (b *Budget) queueOf(broker int32) *semaphore.Weighted {
 	return b.brokers[broker]
 }
 
-// admit calls request once both the broker's queue and the budget have a free slot. Unless it
-// returns an error, the caller holds a slot, and must call release.
-func (b *Budget) admit(ctx context.Context, queue *semaphore.Weighted, request func() error) error {
+// admit calls request, which returns the size of its answer, once both the broker's queue and
+// the budget have a free slot. Unless it returns an error, the caller must release the slots.
+func (b *Budget) admit(ctx context.Context, queue *semaphore.Weighted, request func() (int, error)) (slots int64, err error) {
 	if err := queue.Acquire(ctx, 1); err != nil {
-		return err
+		return 0, err
 	}
 	defer queue.Release(1)
+	var size int
+	if err := b.takeSlot(ctx, func() (err error) { size, err = request(); return err }); err != nil {
+		return 0, err
+	}
+	for slots = 1; slots < int64(size/fetchBytes) && b.slots.TryAcquire(1); {
+		slots++
+	}
+	return slots, nil
+}
+
+// takeSlot holds one for a request, and keeps it unless that fails.
+func (b *Budget) takeSlot(ctx context.Context, request func() error) error {
 	if err := b.slots.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -77,7 +90,7 @@ func (b *Budget) admit(ctx context.Context, queue *semaphore.Weighted, request f
 	late := time.AfterFunc(lateAfter, func() {
 		reserved := b.reserve.TryAcquire(1)
 		if reserved {
-			b.release()
+			b.release(1)
 		}
 		moved <- reserved
 	})
@@ -90,9 +103,9 @@ func (b *Budget) admit(ctx context.Context, queue *semaphore.Weighted, request f
 		return b.slots.Acquire(ctx, 1)
 	}
 	if err != nil {
-		b.release()
+		b.release(1)
 	}
 	return err
 }
 
-func (b *Budget) release() { b.slots.Release(1) }
+func (b *Budget) release(slots int64) { b.slots.Release(slots) }

@@ -84,15 +84,17 @@ func (f *fetcher) fetch(ctx context.Context, req fetch, use func(answer) error) 
 		queue, send = f.budget.remote, f.sendAlone
 	}
 	var got answer
-	err := f.budget.admit(ctx, queue, func() (err error) {
+	slots, err := f.budget.admit(ctx, queue, func() (size int, err error) {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout+req.wait)
 		defer cancel()
-		got, err = send(ctx, req)
-		return err
+		if got, err = send(ctx, req); got.partition != nil {
+			size = len(got.partition.RecordBatches)
+		}
+		return size, err
 	})
 	switch {
 	case err == nil:
-		defer f.budget.release()
+		defer f.budget.release(slots)
 		return use(got)
 	case strings.Contains(err.Error(), "exceeds BrokerMaxReadBytes"): // the client gives it no type
 		return &TooLargeError{req.offset, f.budget.largest}

@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"io"
 	"runtime"
+	"runtime/debug"
 	"sync"
 
 	"github.com/parquet-go/parquet-go"
@@ -201,9 +202,10 @@ func (p *parquetFormat) write(file *columns.Writer, rows []byte) error {
 		return file.Write(rows)
 	}
 	p.oversize.Lock()
+	debug.FreeOSMemory() // the runtime's own limit gives way while it collects all the time
 	err := file.Encode(rows)
-	runtime.GC() // twice, which empties the sync.Pool where the library keeps two of the copies
-	runtime.GC()
+	runtime.GC() // two collections empty the sync.Pool where the library keeps two of the copies
+	debug.FreeOSMemory()
 	p.oversize.Unlock()
 	if err != nil {
 		return err
