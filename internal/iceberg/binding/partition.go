@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/iceberg-go"
 
+	"sluice/internal/iceberg/snapshots"
 	"sluice/internal/iceberg/stamp"
 	"sluice/internal/rows"
 	"sluice/internal/schema"
@@ -62,7 +63,7 @@ func (s state) partitioningOf(root *schema.Type) (*partitioning, error) {
 		}
 		p.fields = append(p.fields, field)
 	}
-	return p, nil
+	return p, snapshots.Spec{PartitionSpec: s.spec, Schema: s.schema}.CheckListable()
 }
 
 // pathTo returns nil if the rows lack the column.

@@ -3,6 +3,7 @@ package binding_test
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/big"
 	"path"
@@ -16,6 +17,7 @@ import (
 
 	"sluice/internal/iceberg/binding"
 	"sluice/internal/iceberg/binding/bindingtest"
+	"sluice/internal/iceberg/catalog"
 	"sluice/internal/iceberg/stamp"
 	"sluice/internal/rows"
 )
@@ -156,13 +158,20 @@ func (s *scene) reader(o settings, body string) *rows.Reader {
 }
 
 func TestPartitionValuesPastTheirRange(t *testing.T) {
-	w := newScene(t).worker(settings{schema: bindingtest.Schema, partitionBy: "truncate(10,small),truncate(10,id),truncate(10,price),truncate(10,huge),hour(seen)"})
-	for _, body := range []string{
-		`{"id":0,"small":-2147483648}`, `{"id":-9223372036854775808}`, `{"id":0,"price":-9999999.99}`,
-		`{"id":0,"huge":-9999999999999999999999999.99999}`, `{"id":0,"seen":9000000000000000000}`,
+	for by, body := range map[string]string{
+		"truncate(10,small)": `{"id":0,"small":-2147483648}`, "truncate(10,id)": `{"id":-9223372036854775808}`, "truncate(10,price)": `{"id":0,"price":-9999999.99}`,
+		"truncate(10,huge)": `{"id":0,"huge":-9999999999999999999999999.99999}`, "hour(seen)": `{"id":0,"seen":9000000000000000000}`,
 	} {
-		w.wantDead(body, "past the range")
+		newScene(t).worker(settings{schema: bindingtest.Schema, partitionBy: by}).wantDead(body, "past the range")
 	}
+}
+
+func TestNoTableIsCreatedWhoseManifestsCouldNotBeWritten(t *testing.T) {
+	s := newScene(t)
+	_, _, err := s.worker(settings{schema: bindingtest.Schema, partitionBy: "price,bucket(4,id),truncate(10,huge)"}).try(`{"id":0}`)
+	wantUnfit(t, err, "its partition fields price, huge_trunc hold decimals")
+	_, err = s.catalog.Load(t.Context(), ref)
+	want(t, "there is no table", errors.Is(err, catalog.ErrNoTable), true)
 }
 
 func TestKnownPartitionsAllocateNothing(t *testing.T) {

@@ -100,7 +100,8 @@ func (d *Draft) mergeManifests(ctx context.Context) error {
 	byTier := map[tier][]iceberg.ManifestFile{}
 	for _, m := range d.inherited {
 		entries := uint32(m.AddedDataFiles() + m.ExistingDataFiles())
-		if _, err := d.table.Spec(int(m.PartitionSpecID())); err == nil && HoldsData(m) && entries < mergedEntries && m.Length() < manifestSize/2 {
+		spec, err := d.table.Spec(int(m.PartitionSpecID()))
+		if err == nil && spec.CheckListable() == nil && HoldsData(m) && entries < mergedEntries && m.Length() < manifestSize/2 {
 			key := tier{kindOf(m), (bits.Len32(entries) - 1) / bits.TrailingZeros(mergeWidth)}
 			byTier[key] = append(byTier[key], m)
 		}

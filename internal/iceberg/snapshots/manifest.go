@@ -50,7 +50,7 @@ func (w *manifestWriter) write(ctx context.Context, kind manifestKind, as func(*
 			return err
 		}
 		m = &openManifest{}
-		m.ManifestWriter, err = iceberg.NewManifestWriter(formatVersion, &m.content, spec.PartitionSpec, spec.Schema, w.draft.id, iceberg.WithManifestWriterContent(kind.content))
+		m.ManifestWriter, err = iceberg.NewManifestWriter(formatVersion, &m.content, spec.withAvroNames(), spec.Schema, w.draft.id, iceberg.WithManifestWriterContent(kind.content))
 		if err != nil {
 			return err
 		}

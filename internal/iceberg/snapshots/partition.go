@@ -9,12 +9,41 @@ import (
 	"time"
 
 	"github.com/apache/iceberg-go"
+
+	"sluice/internal/schema"
 )
 
 // Spec is a partition spec, with a schema that has its source columns.
 type Spec struct {
 	iceberg.PartitionSpec
 	Schema *iceberg.Schema
+}
+
+// CheckListable fails for a spec whose manifests the library cannot write, since it gives Avro's types of a fixed size the same name.
+func (s Spec) CheckListable() error {
+	var names []string
+	for _, f := range s.PartitionType(s.Schema).FieldList {
+		switch f.Type.(type) {
+		case iceberg.DecimalType, iceberg.FixedType:
+			names = append(names, f.Name)
+		}
+	}
+	if len(names) > 1 {
+		return fmt.Errorf("its partition fields %s hold decimals or bytes of a fixed length, and sluice can write only one such field; replace the others by buckets", strings.Join(names, ", "))
+	}
+	return nil
+}
+
+// withAvroNames renames the fields that Avro would refuse, such as place.country. Engines find a field by its id.
+func (s Spec) withAvroNames() iceberg.PartitionSpec {
+	var fields []iceberg.PartitionField
+	for _, f := range s.Fields() {
+		if legal := schema.ColumnName(f.Name); legal != f.Name {
+			f.Name = fmt.Sprint(legal, "_", f.FieldID)
+		}
+		fields = append(fields, f)
+	}
+	return iceberg.NewPartitionSpecID(s.ID(), fields...)
 }
 
 // Spec returns one of the table's specs. The columns of an old one may have been dropped, so its schema is the newest that has them.
@@ -139,7 +168,7 @@ func (f TimeField) FirstEnd(m iceberg.ManifestFile) (time.Time, bool) {
 func (t Table) TimeFields() map[int32]TimeField {
 	fields := map[int32]TimeField{}
 	for _, listed := range t.PartitionSpecs() {
-		if spec, err := t.Spec(listed.ID()); err == nil {
+		if spec, err := t.Spec(listed.ID()); err == nil && spec.CheckListable() == nil {
 			if field, ok := spec.TimeField(); ok {
 				fields[int32(spec.ID())] = field
 			}
