@@ -30,6 +30,9 @@ var enginesByName = map[string][]engine{"Hive": {hive2, hive3, hive4}, "Hive 4":
 // pagesWithQueries are those whose SELECT statements TestTablesThatKeepThemselves runs.
 var pagesWithQueries = []string{"README.md", "docs/guides/logs-to-table.md", "docs/guides/topics-to-tables.md"}
 
+// icebergPage has its statements run by e2e/iceberg.
+const icebergPage = "docs/iceberg.md"
+
 // definition is a table of the manual, for one of the comments above it, such as "-- Hive 4, Spark: FORMAT=parquet".
 type definition struct {
 	page, sql string
@@ -56,7 +59,7 @@ func readManual(t *testing.T) (m manual) {
 	root := os.DirFS(harness.Root(t))
 	pages := []string{"README.md"}
 	harness.Must(t, fs.WalkDir(root, "docs", func(page string, _ fs.DirEntry, err error) error {
-		if filepath.Ext(page) == ".md" {
+		if filepath.Ext(page) == ".md" && page != icebergPage {
 			pages = append(pages, page)
 		}
 		return err
