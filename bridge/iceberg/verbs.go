@@ -95,7 +95,6 @@ func (s *Sink) MergeNow(ctx context.Context, opts tables.MergeOptions, warn func
 // ExpireNow expires what is past KEEP, as the keeper does, and calls done for each directory.
 func (s *Sink) ExpireNow(ctx context.Context, dryRun bool, warn func(error), done func(tables.Expired)) error {
 	m := s.newMaintainer(warn)
-	report := func(_ string, e maintenance.Expired) { done(tables.Expired{Sink: s.Name, Expired: e}) }
 	err := s.eachTable(ctx, func(ref catalog.Ref) (err error) {
 		var due batches.Due
 		if table := (snapshots.Table{Root: s.Root}); !dryRun {
@@ -105,11 +104,12 @@ func (s *Sink) ExpireNow(ctx context.Context, dryRun bool, warn func(error), don
 		}
 		if err == nil {
 			for _, e := range due.ByDirectory {
-				report("", e)
+				done(tables.Expired{Sink: s.Name, Expired: e, OfIceberg: true})
 			}
 		}
 		return err
 	})
+	report := func(_ string, e maintenance.Expired) { done(tables.Expired{Sink: s.Name, Expired: e}) }
 	return errors.Join(err, m.ExpireDeadLetters(ctx, maintenance.ExpireOptions{DryRun: dryRun, Done: report}))
 }
 

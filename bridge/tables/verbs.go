@@ -76,6 +76,9 @@ type Expired struct {
 
 	// StillExpired is for an expiry that cannot be undone, since its directory is past KEEP.
 	StillExpired bool `json:"still_expired,omitempty"`
+
+	// OfIceberg is for a partition of an Iceberg table, which goes into no trash.
+	OfIceberg bool `json:"of_iceberg,omitempty"`
 }
 
 // ExpireNow expires what is past KEEP, as the keeper does, and calls done for each directory.

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"slices"
 	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
@@ -59,6 +60,8 @@ func printExpired(w io.Writer, all []tables.Expired, dryRun, undo bool) error {
 		fmt.Fprintln(table, "would expire. Nothing was changed.")
 	case undo:
 		fmt.Fprintln(table, "are back.")
+	case slices.ContainsFunc(all, func(e tables.Expired) bool { return e.OfIceberg }):
+		fmt.Fprintln(table, "have expired. Only an Iceberg table's earlier snapshots still have its rows; for a day, `sluice expire --undo` brings any others back.")
 	default:
 		fmt.Fprintln(table, "have expired. For a day, `sluice expire --undo` brings them back.")
 	}

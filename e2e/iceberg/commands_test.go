@@ -43,7 +43,7 @@ func TestCommandsDoTheKeepersWorkWhileTheWorkersAreStopped(t *testing.T) {
 		f.set("KEEP=7d")
 		f.says("expire --dry-run", 0, "at_hour=2024-03-05-00")
 		f.finish()
-		f.says("expire", 0, "at_hour=2024-03-05-00")
+		f.says("expire", 0, "at_hour=2024-03-05-00", "earlier snapshots")
 		maps.DeleteFunc(f.want, func(n, _ int) bool { return old[n] > 0 })
 		f.finish()
 	})
