@@ -86,7 +86,7 @@ func (s *step) Start(ctx context.Context, _ *keeper.Feed) error {
 
 func (s *step) Add(id ledger.ID, r receipt.Receipt) {
 	if s.backlog.add(id, r); id.Replay == "" {
-		s.table(s.sink.TableOf(id.Topic)) // that of a topic which is gone still has files to merge and to expire
+		s.keep(s.sink.TableOf(id.Topic)) // that of a topic which is gone still has files to merge and to expire
 	}
 }
 
@@ -97,19 +97,19 @@ func (s *step) Stop() {
 
 func (s *step) Measure() { s.meters.measure(s.tables, s.backlog) }
 
-func (s *step) table(ref catalog.Ref) *keptTable {
+// keep adds a table to those that the rounds work on.
+func (s *step) keep(ref catalog.Ref) {
 	if s.tables[ref] == nil {
 		w := s.sink.newWriter(ref, func(o batches.Outcome) { s.notePublished(ref, o) }, func(err error) { s.metrics.Announce(stageCommit, err) })
 		s.tables[ref] = &keptTable{Writer: w, ref: ref}
 	}
-	return s.tables[ref]
 }
 
 // Run commits new files first, since rows wait for that. All else gets what is left of the interval.
 func (s *step) Run(ctx context.Context, round keeper.Round) error {
 	began := time.Now()
 	for ref := range s.backlog.byTable {
-		s.table(ref)
+		s.keep(ref)
 	}
 	if s.backlog.strangers > 0 {
 		s.metrics.Announce(stageCommit, fmt.Errorf("%d files in %s were written before the sink had an Iceberg table, and do not join it", s.backlog.strangers, s.sink.Root))

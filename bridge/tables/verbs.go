@@ -103,7 +103,9 @@ func (s Sink) ExpireNow(ctx context.Context, dryRun bool, warn func(error), done
 
 // UndoExpiry brings back what is in the trash and within KEEP, and registers it again.
 func (s Sink) UndoExpiry(ctx context.Context, dryRun bool, warn func(error), done func(Expired)) error {
-	opts := maintenance.RestoreOptions{DryRun: dryRun, Done: func(e maintenance.Expired, restored bool) { done(Expired{s.Name, e, !restored}) }}
+	opts := maintenance.RestoreOptions{DryRun: dryRun, Done: func(e maintenance.Expired, restored bool) {
+		done(Expired{Sink: s.Name, Expired: e, StillExpired: !restored})
+	}}
 	if s.Catalog != nil {
 		opts.Register = func(ctx context.Context, dirs []string) error {
 			if err := s.syncTables(ctx, s.byTable(dirs), false, func(Synced) {}); err != nil {

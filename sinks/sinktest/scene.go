@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/internal/commitlog"
+	"sluice/internal/rows"
 	"sluice/sinks"
 	"sluice/sinks/format"
 	"sluice/sinks/layout"
@@ -52,6 +53,13 @@ func (s Scene) Store(fs storage.FS, changes ...func(*store.Config)) *store.Store
 func (s Scene) Worker(l *layout.Layout, horizon time.Duration, keeperWork string, decode sinks.Decode) sinks.Sink {
 	return s.Store(s.FS, func(cfg *store.Config) {
 		cfg.Layout, cfg.ReceiptHorizon, cfg.KeeperWork, cfg.Decode = l, horizon, keeperWork, decode
+	})
+}
+
+// RowWorker is Worker for rows, on the file system with an address.
+func (s Scene) RowWorker(address string, l *layout.Layout, mapper *rows.Mapper, horizon time.Duration, keeperWork string) sinks.Sink {
+	return s.Store(s.FS, func(cfg *store.Config) {
+		cfg.Address, cfg.Layout, cfg.Rows, cfg.Format, cfg.ReceiptHorizon, cfg.KeeperWork = address, l, mapper, mapper.Format(), horizon, keeperWork
 	})
 }
 

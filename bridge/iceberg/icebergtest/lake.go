@@ -3,7 +3,6 @@
 package icebergtest
 
 import (
-	"context"
 	"fmt"
 	"sync/atomic"
 	"testing"
@@ -15,6 +14,7 @@ import (
 
 	"sluice/bridge/iceberg"
 	"sluice/bridge/internal/keeper"
+	"sluice/bridge/internal/keeper/keepertest"
 	"sluice/bridge/kafka"
 	"sluice/bridge/markers"
 	"sluice/bridge/metrics"
@@ -26,17 +26,13 @@ import (
 	"sluice/internal/rows"
 	"sluice/internal/schema"
 	"sluice/internal/value"
-	"sluice/offsets"
 	"sluice/sinks"
 	"sluice/sinks/format"
 	"sluice/sinks/layout"
-	"sluice/sinks/ledger"
-	"sluice/sinks/receipt"
 	"sluice/sinks/rootdir"
 	"sluice/sinks/scratch"
 	"sluice/sinks/sinktest"
 	"sluice/sinks/storage"
-	"sluice/sinks/store"
 )
 
 // Every lake has these.
@@ -92,7 +88,7 @@ type Lake struct {
 	Want map[int64]bool
 
 	direct *iceberg.Sink // without faults
-	worker *store.Store
+	worker sinks.Sink
 	leases map[int32]*sinks.Lease
 	next   map[int32]int64 // offset, by partition
 	stored int64
@@ -174,9 +170,7 @@ func (l *Lake) DeliverRows(partition int32, fields ...string) {
 	}
 	if l.worker == nil {
 		sink := l.Sink(nil)
-		l.worker = l.Store(l.FS, func(c *store.Config) {
-			c.Address, c.Layout, c.Rows, c.Format, c.ReceiptHorizon, c.KeeperWork = l.Servers.Address, sink.Layout, sink.Rows, sink.Rows.Format(), l.Horizon, batches.Work
-		})
+		l.worker = l.RowWorker(l.Servers.Address, sink.Layout, sink.Rows, l.Horizon, batches.Work)
 	}
 	if l.leases[partition] == nil {
 		lease, err := sinktest.ClaimOf(ctx, l.worker, sinks.Partition{Group: Group, Topic: Topic, TopicID: topicID, Number: partition})
@@ -198,33 +192,18 @@ func (l *Lake) DeliverRows(partition int32, fields ...string) {
 
 // Keeper is a keeper whose rounds the test runs.
 type Keeper struct {
-	keeper  *keeper.Keeper
-	t       testing.TB
+	keepertest.Keeper
 	Metrics *metrics.Component
 }
 
 // Keeper returns a new process's keeper. Around is as for Sink.
 func (l *Lake) Keeper(around Around) Keeper {
 	sink, m := l.Sink(around), metrics.NewRegistry(zerolog.Nop()).Add(metrics.Sink, "lake", "file", []string{Topic})
-	k := keeper.New(keeper.Config{
+	k := keepertest.New(l.T, keeper.Config{
 		Kafka: l.Servers.kafka, GroupID: Group, Metrics: m, Steps: []keeper.Step{iceberg.NewStep(sink, l.Servers.kafka, m)},
-		Subscribed:  func() offsets.Subscribed { return offsets.Subscribed{Topics: []string{Topic}, Known: true} },
-		Owns:        func(offsets.Key) bool { return true },
-		NewReceipts: func() keeper.Receipts { return everyLedger{ledger.NewFeed(sink.Root, Group)} },
-	})
-	l.T.Cleanup(k.Close)
-	return Keeper{k, l.T, m}
+	}, Topic, sink.Root)
+	return Keeper{k, m}
 }
-
-// everyLedger reads them all in each round, since no offset in Kafka says which have moved.
-type everyLedger struct{ *ledger.Feed }
-
-func (e everyLedger) NextOf(ctx context.Context, _ map[string][]int32, each func(ledger.ID, receipt.Receipt)) error {
-	return e.Next(ctx, each)
-}
-
-// Round runs one, and returns all its errors.
-func (k Keeper) Round() error { return k.keeper.LastRound(k.t.Context()) }
 
 // Warning returns the last thing that the keeper has announced, or "".
 func (k Keeper) Warning() string { return k.Metrics.Status().LastError }
@@ -233,7 +212,7 @@ func (k Keeper) Warning() string { return k.Metrics.Status().LastError }
 func (l *Lake) Keep() string {
 	l.T.Helper()
 	k := l.Keeper(nil)
-	defer k.keeper.Close()
+	defer k.Close()
 	l.Must(k.Round())
 	return k.Warning()
 }

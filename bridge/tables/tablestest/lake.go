@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/bridge/internal/keeper"
+	"sluice/bridge/internal/keeper/keepertest"
 	"sluice/bridge/kafka"
 	"sluice/bridge/markers"
 	"sluice/bridge/metrics"
@@ -26,12 +27,10 @@ import (
 	"sluice/internal/hivetable"
 	"sluice/internal/maintenance"
 	"sluice/internal/schema"
-	"sluice/offsets"
 	"sluice/sinks"
 	"sluice/sinks/format"
 	"sluice/sinks/layout"
 	"sluice/sinks/ledger"
-	"sluice/sinks/receipt"
 	"sluice/sinks/rootdir"
 	"sluice/sinks/scratch"
 	"sluice/sinks/sinktest"
@@ -158,8 +157,7 @@ func (l *Lake) describe(context.Context, string) (hivetable.Files, error) {
 
 // Keeper is a keeper whose rounds the test runs.
 type Keeper struct {
-	keeper  *keeper.Keeper
-	t       testing.TB
+	keepertest.Keeper
 	Metrics *metrics.Registry
 }
 
@@ -167,25 +165,11 @@ type Keeper struct {
 func (l *Lake) Keeper(around func(sinktest.Call) error) Keeper {
 	sink, registry := l.Sink(around), metrics.NewRegistry(zerolog.Nop())
 	m := registry.Add(metrics.Sink, "lake", "file", []string{Topic})
-	k := keeper.New(keeper.Config{
+	k := keepertest.New(l.T, keeper.Config{
 		Kafka: l.Servers.kafka, GroupID: Group, Interval: sink.Interval(), Metrics: m, Steps: tables.NewSteps(sink, l.Servers.kafka, m),
-		Subscribed:  func() offsets.Subscribed { return offsets.Subscribed{Topics: []string{Topic}, Known: true} },
-		Owns:        func(offsets.Key) bool { return true },
-		NewReceipts: func() keeper.Receipts { return everyLedger{ledger.NewFeed(sink.Root, Group)} },
-	})
-	l.T.Cleanup(k.Close)
-	return Keeper{k, l.T, registry}
+	}, Topic, sink.Root)
+	return Keeper{k, registry}
 }
-
-// everyLedger reads them all in each round, since no offset in Kafka says which have moved.
-type everyLedger struct{ *ledger.Feed }
-
-func (e everyLedger) NextOf(ctx context.Context, _ map[string][]int32, each func(ledger.ID, receipt.Receipt)) error {
-	return e.Next(ctx, each)
-}
-
-// Round runs one, and returns all its errors.
-func (k Keeper) Round() error { return k.keeper.LastRound(k.t.Context()) }
 
 // Keep has a new keeper run a round, which must succeed.
 func (l *Lake) Keep() {
