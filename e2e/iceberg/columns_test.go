@@ -142,7 +142,7 @@ func (f *flow) requireFilters(columns []column, fileEach bool) {
 			filter := c.name + " " + test
 			found := f.pyiceberg(filter, "n")
 			most := 1
-			if c.values[0].literal == "''" && n == 1 { // pyiceberg takes a bound of no bytes for none, and so reads that file too
+			if c.values[0].literal == "''" && n == 1 { // it reads the file whose only text is empty too
 				most = 2
 			}
 			if err := differences(numbersOf(f.t, found.Rows), onceEach(n)); err != nil || fileEach && found.Files > most {

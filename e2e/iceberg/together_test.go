@@ -18,39 +18,48 @@ import (
 	"sluice/e2e/harness/readers"
 )
 
-// sparksFirst is the first number of the rows that Spark appends.
-const sparksFirst = 1_000_000
+const (
+	// sparksFirst is the first number of the rows that Spark appends.
+	sparksFirst = 1_000_000
+
+	// Events come in bursts, of which each step gets only so many: what Spark's procedures cost grows with the table.
+	burstSize, burstPause, burstsPerStep = 12, 300 * time.Millisecond, 8
+)
 
 // conflict is an error of a statement that another writer has overtaken, and that its user would run again.
 var conflict = regexp.MustCompile(`ValidationException|CommitFailedException|Cannot commit|Missing required files|Found conflicting|concurrent`)
 
-// together is a table that gets events all the while, and Spark's statements.
+// together is a table that gets events and Spark's statements at the same time.
 type together struct {
 	*flow
 	engine *readers.Spark
 	there  string // the table's name in Spark
 
 	sent      atomic.Int64 // how many events Kafka has
+	bursts    atomic.Int64 // how many more may be sent
+	turn      *sync.Mutex  // at Spark, among the tables
 	stop      func()
 	deleted   map[int]bool
 	appended  []int
 	conflicts int
 }
 
-// keepProducing moves on to the next hour every three seconds. All are long past, so their files are merged at once.
-func (f *flow) keepProducing() *together {
-	w := &together{flow: f, deleted: map[int]bool{}}
+// keepProducing moves on to another of three hours after ten bursts. All are long past, so their files are merged at once.
+func (f *flow) keepProducing(turn *sync.Mutex) *together {
+	w := &together{flow: f, turn: turn, deleted: map[int]bool{}}
 	w.engine, w.there = f.spark()
 	stopped := make(chan struct{})
 	var producing sync.WaitGroup
 	producing.Go(func() {
-		for tick := 0; ; tick++ {
-			f.produce(12, midnight.Add(time.Duration(tick/10)*time.Hour))
-			w.sent.Store(int64(f.next))
+		for {
+			if w.bursts.Add(-1) >= 0 {
+				f.produce(burstSize, midnight.Add(time.Duration(f.next/(10*burstSize)%3)*time.Hour))
+				w.sent.Store(int64(f.next))
+			}
 			select {
 			case <-stopped:
 				return
-			case <-time.After(300 * time.Millisecond):
+			case <-time.After(burstPause):
 			}
 		}
 	})
@@ -62,7 +71,8 @@ func (f *flow) keepProducing() *together {
 // awaitMore waits until the table has all events so far and some that are yet to be sent, and returns how many those are.
 func (w *together) awaitMore() int {
 	w.t.Helper()
-	count := int(w.sent.Load()) + 24
+	count := int(w.sent.Load()) + 2*burstSize
+	w.bursts.Store(3)
 	harness.Eventually(w.t, func() error {
 		numbers, err := w.scan()
 		if err != nil {
@@ -79,15 +89,21 @@ func (w *together) awaitMore() int {
 	return count
 }
 
-// run has Spark run a statement, again after each conflict. Its first argument is the table.
+// run has Spark run a statement, whose first argument is the table. After a conflict it runs again, in a lull:
+// beside a merge each second, a statement that takes longer and replaces files or manifests would never succeed.
 func (w *together) run(format string, args ...any) (rows readers.Rows) {
 	w.t.Helper()
 	statement := fmt.Sprintf(format, append([]any{w.there}, args...)...)
+	w.turn.Lock()
+	defer w.turn.Unlock()
+	w.bursts.Store(burstsPerStep)
 	harness.Eventually(w.t, func() (err error) {
 		if rows, err = w.engine.Try(w.t, statement); err != nil && !conflict.MatchString(err.Error()) {
 			w.t.Fatalf("%s: %.3000v", statement, err)
 		} else if err != nil {
+			w.t.Logf("%.60s: %.120v", statement, err)
 			w.conflicts++
+			w.bursts.Store(0)
 		}
 		return err
 	})
@@ -97,6 +113,14 @@ func (w *together) run(format string, args ...any) (rows readers.Rows) {
 func (w *together) call(procedure, arguments string) readers.Rows {
 	w.t.Helper()
 	return w.run("CALL %[2]s.system.%[3]s(table => '%[1]s'%[4]s)", w.catalog.kind, procedure, arguments)
+}
+
+// changed requires that a procedure has had something to do.
+func (w *together) changed(result readers.Rows, count string) {
+	w.t.Helper()
+	if readers.Decode[map[string]int](w.t, result)[0][count] == 0 {
+		w.t.Errorf("no %s: %s", count, result)
+	}
 }
 
 func (w *together) appendRows() {
@@ -138,22 +162,24 @@ func (w *together) removeOrphans() {
 
 func timestamp(at time.Time) string { return at.UTC().Format("timestamp'2006-01-02 15:04:05.000'") }
 
+// It has Spark to itself, so that each statement begins when its events do.
 func TestSparkChangesATableWhileSluiceWritesIt(t *testing.T) {
-	t.Parallel()
+	var turn sync.Mutex
 	for name, settings := range map[string][]string{"SCHEMA": nil, "EVOLVE": {"SCHEMA=", "EVOLVE=true", "TIME_FIELD=at"}} {
 		t.Run(name, func(t *testing.T) {
 			inEachCatalog(t, func(t *testing.T, f *flow) {
 				f.set(append(settings, "MERGE=true", "PARTITION_BY=hour(at),country", "ROLL_INTERVAL=500ms", "TABLE_INTERVAL=1s")...)
-				worker, w := f.start(), f.keepProducing()
+				worker, w := f.start(), f.keepProducing(&turn)
 				w.awaitMore()
 				w.appendRows()
 				w.deleteRows("copy-on-write", 1)
 				w.deleteRows("merge-on-read", 2)
 				w.awaitMore()
-				w.call("rewrite_data_files", ", options => map('rewrite-all', 'true', 'partial-progress.enabled', 'true')")
-				w.call("rewrite_manifests", "")
+				w.changed(w.call("rewrite_data_files", ", options => map('rewrite-all', 'true')"), "rewritten_data_files_count")
 				w.awaitMore()
-				w.call("expire_snapshots", ", retain_last => 1, older_than => "+timestamp(time.Now()))
+				w.changed(w.call("rewrite_manifests", ""), "rewritten_manifests_count")
+				w.awaitMore()
+				w.changed(w.call("expire_snapshots", ", retain_last => 1, older_than => "+timestamp(time.Now())), "deleted_data_files_count")
 				w.removeOrphans()
 
 				w.run("ALTER TABLE %s RENAME COLUMN note TO remark")

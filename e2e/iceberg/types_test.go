@@ -87,10 +87,11 @@ func TestPartitionsAreThoseOfSpark(t *testing.T) {
 		}
 		return terms
 	}
+	// A table may have only one partition field that holds decimals.
 	for name, terms := range map[string][]string{
-		"identity": each("%s", "flag", "small", "big", "single", "wide", "cents", "rate", "huge", "words", "raw", "born", "seen", "wall", "buyer.id"),
+		"identity": each("%s", "flag", "small", "big", "single", "wide", "huge", "words", "raw", "born", "seen", "wall", "buyer.id"),
 		"bucket":   each("bucket(1000,%s)", "small", "big", "cents", "rate", "huge", "words", "raw", "digest", "born", "seen", "wall"),
-		"truncate": each("truncate(7,%s)", "small", "big", "cents", "rate", "huge", "words", "raw"),
+		"truncate": each("truncate(7,%s)", "small", "big", "cents", "words", "raw"),
 		"hours":    {"hour(seen)", "day(wall)", "month(born)", "year(coarse)"},
 		"years":    {"year(seen)", "hour(wall)", "day(born)", "month(coarse)"},
 	} {

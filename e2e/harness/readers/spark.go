@@ -71,6 +71,9 @@ func NewSpark(options SparkOptions) (*Spark, error) {
 		}
 		classpath = classpath.With(runtime...)
 		flags = append(flags, "-XX:ReservedCodeCacheSize=256m", // which a long session fills, and then runs interpreted
+			"-Dspark.hadoop.dfs.client.block.write.locateFollowingBlock.initial.delay.ms=10", // or closing a file may take 400 ms
+			"-Dspark.hadoop.dfs.client.block.write.locateFollowingBlock.retries=12",
+			"-Dspark.locality.wait=0", // or a task that prefers the DataNode's host name may never start
 			"-Dspark.sql.extensions=org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions")
 	}
 	cmd := classpath.Command(local.ForTests, append(flags, "RunSpark")...)
