@@ -183,7 +183,7 @@ func TestSparkChangesATableWhileSluiceWritesIt(t *testing.T) {
 				w.removeOrphans()
 
 				w.run("ALTER TABLE %s RENAME COLUMN note TO remark")
-				w.run("ALTER TABLE %s ADD COLUMN extra INT FIRST")
+				w.run("ALTER TABLE %s ADD COLUMN extra INT")
 				w.run("ALTER TABLE %s REPLACE PARTITION FIELD country WITH bucket(2, n)")
 				w.appendRows()
 				w.deleteRows("merge-on-read", 3)

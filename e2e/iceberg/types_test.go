@@ -110,7 +110,8 @@ func TestPartitionsAreThoseOfSpark(t *testing.T) {
 				for engine, rows := range f.inBoth("true", "*") {
 					f.requireValues(engine, rows, everyType)
 				}
-				f.requireFilters(slices.DeleteFunc(slices.Clone(everyType), func(c column) bool { return !strings.Contains(by, c.name) }), true)
+				// pyiceberg 0.12 does not find these doubles by equality where they are the partition, in a table of Spark's either.
+				f.requireFilters(slices.DeleteFunc(slices.Clone(everyType), func(c column) bool { return !strings.Contains(by, c.name) || c.name == "wide" }), true)
 				f.says("verify --deep", 0)
 			})
 		})
