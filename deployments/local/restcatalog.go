@@ -55,6 +55,9 @@ func (c *RESTCatalog) start(hdfs *HDFS, classpath Classpath) error {
 	properties := map[string]string{}
 	if hdfs != nil {
 		jvm, properties = hdfs.options.JVM, hdfs.properties(nil)
+		// Or every other commit waits 400 ms to close its file.
+		properties["dfs.client.block.write.locateFollowingBlock.initial.delay.ms"] = "5"
+		properties["dfs.client.block.write.locateFollowingBlock.retries"] = "13"
 	}
 	conf := filepath.Join(c.Dir, "conf")
 	if err := writeHadoopConf(conf, "INFO", properties); err != nil {
