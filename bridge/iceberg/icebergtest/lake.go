@@ -14,7 +14,7 @@ import (
 
 	"sluice/bridge/iceberg"
 	"sluice/bridge/internal/keeper"
-	"sluice/bridge/internal/keeper/keepertest"
+	"sluice/bridge/internal/keepertest"
 	"sluice/bridge/kafka"
 	"sluice/bridge/markers"
 	"sluice/bridge/metrics"

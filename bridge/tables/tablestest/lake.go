@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/bridge/internal/keeper"
-	"sluice/bridge/internal/keeper/keepertest"
+	"sluice/bridge/internal/keepertest"
 	"sluice/bridge/kafka"
 	"sluice/bridge/markers"
 	"sluice/bridge/metrics"
