@@ -125,7 +125,7 @@ func (s *swapping) confirm(conn *connection, table *hms.Table) error {
 	// A metastore that does not know conditions ignores them in silence. So this asks for
 	// a change that every version refuses, on a false condition, which is checked first.
 	probe := *table
-	probe.PartitionKeys = append([]*hms.FieldSchema{{Name: "sluice_probe", Type: "string"}}, table.PartitionKeys...)
+	probe.PartitionKeys = append([]*hms.FieldSchema{{Name: "probe_of_sluice", Type: "string"}}, table.PartitionKeys...)
 	err := conn.alterTableIf(s.Timeout, &probe, metadataLocation, "none")
 	if s.checksConditions.Store(refused(err, conditionFailed)); refused(err, conditionFailed) {
 		return nil
