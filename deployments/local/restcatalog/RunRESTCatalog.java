@@ -13,7 +13,10 @@ import org.eclipse.jetty.server.Server;
 public class RunRESTCatalog {
   public static void main(String[] args) throws Exception {
     var catalog = new JdbcCatalog();
-    catalog.setConf(new Configuration());
+    // Iceberg copies the settings before HDFS would add its own file to them.
+    var conf = new Configuration();
+    conf.addResource("hdfs-site.xml");
+    catalog.setConf(conf);
     catalog.initialize("rest", Map.of(
         "uri", "jdbc:sqlite:" + args[1] + "?busy_timeout=60000&synchronous=OFF",
         "warehouse", args[2],
