@@ -20,6 +20,7 @@ func Kinds() []sources.InterceptorKind {
 		{Type: "regex_filter", New: func() sources.InterceptorSettings { return &filterSettings{} }},
 		{Type: "regex_extractor", New: func() sources.InterceptorSettings { return &extractorSettings{} }},
 		{Type: "search_replace", New: func() sources.InterceptorSettings { return &replaceSettings{} }},
+		{Type: "mask", New: func() sources.InterceptorSettings { return &maskSettings{} }},
 		{Type: "uuid", New: func() sources.InterceptorSettings { return &uuidSettings{} }},
 	}
 }
@@ -35,6 +36,14 @@ func (e edit) Intercept(r *kgo.Record) bool {
 // find returns the place of a header, or -1.
 func find(r *kgo.Record, name string) int {
 	return slices.IndexFunc(r.Headers, func(h kgo.RecordHeader) bool { return h.Key == name })
+}
+
+// valueOf returns a header's value, and whether the event has that header.
+func valueOf(r *kgo.Record, name string) (value []byte, found bool) {
+	if i := find(r, name); i >= 0 {
+		return r.Headers[i].Value, true
+	}
+	return nil, false
 }
 
 // set gives the event a header, in place of one of that name.

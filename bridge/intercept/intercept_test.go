@@ -2,6 +2,7 @@ package intercept
 
 import (
 	"bytes"
+	"maps"
 	"net"
 	"os"
 	"strconv"
@@ -103,6 +104,10 @@ func TestEdits(t *testing.T) {
 		{"regex_extractor", vars{"PATTERN": `(\d):(\d):(\d)`, "HEADERS": "a,b"}, "a=0|1:2:3 4:5:6", "a=1 b=2|1:2:3 4:5:6"},
 		{"regex_extractor", vars{"PATTERN": `(\d+) (?<level>[A-Z]+)(?<bang>!)?`}, "|12 WARN", "level=WARN|12 WARN"},
 		{"regex_extractor", vars{"PATTERN": `(?<n>\d)`}, "|none", "|none"},
+		{"regex_extractor", vars{"PATTERN": `(?<file>\w+)\.(?<ext>\w+)`, "FROM_HEADER": "file"}, "file=/a/b.log|c.d", "file=b ext=log|c.d"},
+		{"regex_extractor", vars{"PATTERN": `(?<all>.*)`, "FROM_HEADER": "file"}, "a=1|body", "a=1|body"},
+		{"mask", nil, "to=a@b.io|a@b.io ::1 4111111111111111 Bearer x1", "to=a@b.io|MASKED_EMAIL MASKED_IP MASKED_CARD Bearer MASKED_TOKEN"},
+		{"mask", vars{"KINDS": " Card, IP,ip "}, "|a@b.io ::1 4111111111111111", "|a@b.io MASKED_IP MASKED_CARD"},
 		{"search_replace", vars{"PATTERN": `\d{4}-(\d{4})`, "REPLACEMENT": " $$${1}x"}, "|1111-2222,3333-4444", "| $2222x, $4444x"},
 		{"search_replace", vars{"PATTERN": `.+`}, "|all", "|"},
 	} {
@@ -133,6 +138,27 @@ func TestFilterCountsWhatItRemoves(t *testing.T) {
 		if strings.Join(kept, ",") != want || int(removed) != 3-len(kept) {
 			t.Errorf("exclude=%v kept %q and counted %v", exclude, kept, removed)
 		}
+	}
+}
+
+func TestMaskCountsByKind(t *testing.T) {
+	interceptor, registry, _ := open(t, "mask", vars{"KINDS": "ip,email,card"})
+	for _, body := range []string{"10.0.0.1 to ::1", "a@b.io at 10.0.0.2", "nothing"} {
+		interceptor.Intercept(event("|" + body))
+	}
+	got := map[string]float64{}
+	families, _ := registry.Prometheus.Gather()
+	for _, family := range families {
+		for _, metric := range family.GetMetric() {
+			for _, label := range metric.GetLabel() {
+				if family.GetName() == "sluice_source_interceptor_masked_total" && label.GetName() == "kind" {
+					got[label.GetValue()] = metric.GetCounter().GetValue()
+				}
+			}
+		}
+	}
+	if want := map[string]float64{"ip": 3, "email": 1, "card": 0}; !maps.Equal(got, want) {
+		t.Errorf("counted %v, want %v", got, want)
 	}
 }
 
@@ -258,6 +284,7 @@ func TestWrongSettingsAreRefused(t *testing.T) {
 		{"timestamp", vars{"PATTERN": "x", "LAYOUT": "%F %U"}, "%U cannot be read"},
 		{"timestamp", vars{"PATTERN": "x", "LAYOUT": "%F %I:%M"}, "%I needs %p"},
 		{"remove_header", nil, "HEADERS: is required"},
+		{"mask", vars{"KINDS": "card,phone"}, `"phone" is not one of card, email, ip, bearer`},
 		{"regex_filter", vars{"PATTERN": "(?=x)"}, "no look-around"},
 		{"regex_extractor", vars{"PATTERN": "(a)", "HEADERS": "a,b"}, "has 1 groups"},
 		{"regex_extractor", vars{"PATTERN": "(a)"}, "named groups"},

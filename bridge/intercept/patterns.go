@@ -50,8 +50,9 @@ func misses(name, typ string, m *metrics.Component) prometheus.Counter {
 }
 
 type extractorSettings struct {
-	Pattern config.Pattern `env:"PATTERN" required:"true" desc:"What to look for in the body. The groups of the first match become headers."`
-	Headers config.List    `env:"HEADERS" desc:"The headers for the first group, the second and so on. Without it, each named group, (?<name>...), sets the header of its name."`
+	Pattern    config.Pattern `env:"PATTERN" required:"true" desc:"What to look for in the body, or in FROM_HEADER. The groups of the first match become headers."`
+	Headers    config.List    `env:"HEADERS" desc:"The headers for the first group, the second and so on. Without it, each named group, (?<name>...), sets the header of its name."`
+	FromHeader string         `env:"FROM_HEADER" desc:"Read this header in place of the body. An event without it passes unchanged."`
 }
 
 func (c *extractorSettings) Validate(s *config.Scope) {
@@ -71,14 +72,18 @@ func (c *extractorSettings) Validate(s *config.Scope) {
 func (c *extractorSettings) Open(name string, m *metrics.Component) sources.Interceptor {
 	missed := misses(name, "regex_extractor", m)
 	return edit(func(r *kgo.Record) {
-		at := c.Pattern.Regexp.FindSubmatchIndex(r.Value)
-		if at == nil {
+		text, found := r.Value, true
+		if c.FromHeader != "" {
+			text, found = valueOf(r, c.FromHeader)
+		}
+		at := c.Pattern.Regexp.FindSubmatchIndex(text)
+		if !found || at == nil {
 			missed.Inc()
 			return
 		}
 		for i, header := range c.Headers {
 			if start, end := at[2*i+2], at[2*i+3]; header != "" && start >= 0 {
-				set(r, header, r.Value[start:end:end])
+				set(r, header, text[start:end:end])
 			}
 		}
 	})

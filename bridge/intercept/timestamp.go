@@ -122,9 +122,8 @@ func (c *timestampSettings) locate(r *kgo.Record) []byte {
 	case c.JSONField != "":
 		return []byte(gjson.GetBytes(r.Value, c.JSONField).String())
 	case c.FromHeader != "":
-		if i := find(r, c.FromHeader); i >= 0 {
-			return r.Headers[i].Value
-		}
+		text, _ := valueOf(r, c.FromHeader)
+		return text
 	default:
 		if groups := c.Pattern.Regexp.FindSubmatch(r.Value); groups != nil {
 			return groups[min(1, len(groups)-1)]
