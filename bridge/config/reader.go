@@ -21,8 +21,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // Prefix begins every variable.
@@ -41,6 +39,7 @@ type Reader struct {
 	getenv   func(key string) string
 	ours     func() []string // the names of the sluice variables that are set
 	known    map[string]bool
+	prefixes []string // those that were read
 	excused  []string // prefixes of refused components, whose variables are not reported as unknown too
 	problems Problems
 	warnings Problems
@@ -60,6 +59,7 @@ func (e Environment) NewReader() *Reader {
 // "SLUICE_SINK_LAKE", and returns their scope for later findings.
 func (r *Reader) Read(prefix string, settings Settings) *Scope {
 	s := r.Scope(prefix)
+	r.prefixes = append(r.prefixes, prefix)
 	for _, f := range fieldsOf(settings) {
 		s.read(f)
 	}
@@ -142,24 +142,13 @@ func (r *Reader) isInjected(key string) bool {
 func (r *Reader) Finish() (warnings Problems, err error) {
 	for _, key := range r.ours() {
 		if !r.known[key] && !r.isExcused(key) && !r.isInjected(key) {
-			r.problems = append(r.problems, Problem{key, "is unknown; the nearest known variable is " + r.nearest(key)})
+			r.problems = append(r.problems, Problem{key, "is unknown" + r.hint(key)})
 		}
 	}
 	if len(r.problems) > 0 {
 		return r.warnings, r.problems
 	}
 	return r.warnings, nil
-}
-
-func (r *Reader) nearest(key string) string {
-	best, least := "", 0
-	for known := range r.known {
-		d := levenshtein.ComputeDistance(strings.ToUpper(key), known)
-		if best == "" || d < least || d == least && known < best {
-			best, least = known, d
-		}
-	}
-	return best
 }
 
 // AnyBroken reports whether Components refused any component.
