@@ -85,6 +85,8 @@ func (c *Cluster) cureLogin(err error) string {
 		return ""
 	case c.SASLMechanism == gssapi:
 		return "the broker refused the ticket of " + c.who() + "; check the broker's own keytab, its sasl.kerberos.principal.to.local.rules, and both clocks"
+	case c.SASLMechanism == oauthbearer:
+		return c.tokenLogin.cureRefusal()
 	}
 	password := "SASL_PASSWORD"
 	if c.passwordFile != "" {
@@ -122,6 +124,8 @@ func (c *Cluster) who() string {
 	switch {
 	case c.SASLMechanism == gssapi:
 		return fmt.Sprintf("the principal %s (%sSASL_KEYTAB)", c.principal, prefix)
+	case c.SASLMechanism == oauthbearer:
+		return c.tokenLogin.who()
 	case c.SASLMechanism != "":
 		return fmt.Sprintf("the user %q (%sSASL_USER)", c.SASLUser, prefix)
 	case c.TLSCertFile != "":

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
@@ -13,17 +14,21 @@ import (
 	"sluice/sinks/storage/kerberos"
 )
 
-const gssapi = "gssapi"
+const (
+	gssapi      = "gssapi"
+	oauthbearer = "oauthbearer"
+)
 
 // saslSettings is the SLUICE_KAFKA_SASL variables.
 type saslSettings struct {
-	SASLMechanism   string        `env:"SASL_MECHANISM" oneof:"plain,scram-sha-256,scram-sha-512,gssapi" desc:"How to log in to the brokers; gssapi is Kerberos. Unset means no login."`
+	SASLMechanism   string        `env:"SASL_MECHANISM" oneof:"plain,scram-sha-256,scram-sha-512,gssapi,oauthbearer" desc:"How to log in to the brokers; gssapi is Kerberos. Unset means no login."`
 	SASLUser        string        `env:"SASL_USER" desc:"The user, for plain and scram."`
 	SASLPassword    config.Secret `env:"SASL_PASSWORD" desc:"That user's password."`
 	SASLKeytab      string        `env:"SASL_KEYTAB" desc:"The path of a keytab, for gssapi."`
 	SASLPrincipal   string        `env:"SASL_PRINCIPAL" desc:"The Kerberos principal to log in as; _HOST stands for this host's name. Unset, it is the keytab's only one."`
 	SASLKrb5Config  string        `env:"SASL_KRB5_CONFIG" desc:"The path of krb5.conf. Unset, it is KRB5_CONFIG, or else /etc/krb5.conf."`
 	SASLServiceName string        `env:"SASL_SERVICE_NAME" default:"kafka" desc:"The first part of the brokers' Kerberos principals, their sasl.kerberos.service.name."`
+	oauthSettings
 
 	passwordFile string
 	principal    string // in full, as the keytab has it
@@ -38,15 +43,18 @@ func (a *saslSettings) validate(s *config.Scope, encrypted bool) {
 	var unused []string
 	switch a.SASLMechanism {
 	case "":
-		all := slices.Concat(forPasswords, forKerberos)
+		all := slices.Concat(forPasswords, forKerberos, forOAuth)
 		if i := slices.IndexFunc(all, s.IsSet); i >= 0 {
-			s.Problem("SASL_MECHANISM", "is not set, although "+s.Key(all[i])+" is; set it to plain, scram-sha-256, scram-sha-512 or gssapi")
+			s.Problem("SASL_MECHANISM", "is not set, although "+s.Key(all[i])+" is; set it to plain, scram-sha-256, scram-sha-512, gssapi or oauthbearer")
 		}
 	case gssapi:
-		unused = forPasswords
+		unused = slices.Concat(forPasswords, forOAuth)
 		a.validateKeytab(s)
+	case oauthbearer:
+		unused = slices.Concat(forPasswords, forKerberos)
+		a.validateOAuth(s, encrypted)
 	default:
-		unused = forKerberos
+		unused = slices.Concat(forKerberos, forOAuth)
 		a.validatePassword(s, encrypted)
 	}
 	for _, name := range unused {
@@ -87,16 +95,18 @@ func (a *saslSettings) kerberos() kerberos.Options {
 	return kerberos.Options{Keytab: a.SASLKeytab, Principal: a.SASLPrincipal, Config: a.SASLKrb5Config}
 }
 
-// password reads the file again, so that a changed password needs no restart.
-// While the file is away or empty, the password from the start stands.
-func (a *saslSettings) password() string {
-	if a.passwordFile != "" {
-		text, err := config.ReadText(a.passwordFile)
+func (a *saslSettings) password() string { return currentSecret(a.SASLPassword, a.passwordFile) }
+
+// currentSecret reads a secret's file again, if it has one, so that a change needs no restart.
+// While the file is away or empty, the secret from the start stands.
+func currentSecret(atStart config.Secret, file string) string {
+	if file != "" {
+		text, err := config.ReadText(file)
 		if text = strings.TrimRight(text, "\r\n"); err == nil && text != "" {
 			return text
 		}
 	}
-	return string(a.SASLPassword)
+	return string(atStart)
 }
 
 // loginOptions returns none where there is no login.
@@ -116,6 +126,8 @@ func (a *saslSettings) loginOptions() []kgo.Opt {
 	case gssapi:
 		login := &keytabLogin{options: a.kerberos(), service: a.SASLServiceName}
 		return []kgo.Opt{kgo.SASL(login), kgo.WithHooks(login)}
+	case oauthbearer:
+		return []kgo.Opt{kgo.SASL(oauth.Oauth(a.tokenLogin.auth)), kgo.WithHooks(a.tokenLogin)}
 	}
 	return nil
 }

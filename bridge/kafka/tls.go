@@ -65,18 +65,22 @@ func warnOfDates(s *config.Scope, cert *x509.Certificate) {
 	}
 }
 
-// authorities returns nil for the system's own.
 func (t *tlsSettings) authorities() (*x509.CertPool, error) {
-	if t.TLSCAFile == "" {
+	return readAuthorities("TLS_CA_FILE", t.TLSCAFile)
+}
+
+// readAuthorities returns nil, for the system's own, where there is no path.
+func readAuthorities(variable, path string) (*x509.CertPool, error) {
+	if path == "" {
 		return nil, nil
 	}
-	text, err := readPEM("TLS_CA_FILE", t.TLSCAFile, "CERTIFICATE")
+	text, err := readPEM(variable, path, "CERTIFICATE")
 	if err != nil {
 		return nil, err
 	}
 	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM(text) {
-		return nil, &settingError{"TLS_CA_FILE", fmt.Errorf("no certificate in %s can be parsed", t.TLSCAFile)}
+		return nil, &settingError{variable, fmt.Errorf("no certificate in %s can be parsed", path)}
 	}
 	return pool, nil
 }

@@ -28,6 +28,7 @@ type broker struct {
 	*harness.Kafka
 	authority *certtest.Identity
 	kdc       *local.KDC
+	issuer    *issuer
 	password  string // every user's
 	users     atomic.Int32
 }
@@ -54,16 +55,18 @@ func startBroker(t *testing.T) *broker {
 	kdc, err := local.StartKDC()
 	harness.Must(t, err)
 	t.Cleanup(kdc.Close)
-	b := &broker{authority: certtest.NewAuthority(t, "authority"), kdc: kdc, password: "pw" + rand.Text()}
+	b := &broker{authority: certtest.NewAuthority(t, "authority"), kdc: kdc, issuer: newIssuer(t), password: "pw" + rand.Text()}
 	server := b.authority.Issue(t, "localhost", year)
 	var users strings.Builder
 	for i := 1; i <= plainUsers; i++ {
 		fmt.Fprintf(&users, ` user_user%d="%s"`, i, b.password)
 	}
 	const scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+	jvm := kdc.JVM()
+	jvm.Flags = append(jvm.Flags, "-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls="+b.issuer.keySetURL)
 	b.Kafka = harness.StartKafka(t, local.KafkaOptions{
-		JVM:       kdc.JVM(),
-		Listeners: map[string]string{"TLS": "SSL", "MUTUAL": "SSL", "PLAIN": "SASL_SSL", "SCRAM": "SASL_SSL", "KERBEROS": "SASL_PLAINTEXT"},
+		JVM:       jvm,
+		Listeners: map[string]string{"TLS": "SSL", "MUTUAL": "SSL", "PLAIN": "SASL_SSL", "SCRAM": "SASL_SSL", "KERBEROS": "SASL_PLAINTEXT", "OAUTH": "SASL_SSL"},
 		FormatArgs: []string{
 			"--add-scram", "SCRAM-SHA-256=[name=scram256,password=" + b.password + "]",
 			"--add-scram", "SCRAM-SHA-512=[name=scram512,password=" + b.password + "]",
@@ -85,6 +88,16 @@ func startBroker(t *testing.T) *broker {
 			"listener.name.scram.sasl.enabled.mechanisms":                 "SCRAM-SHA-256,SCRAM-SHA-512",
 			"listener.name.scram.scram-sha-256.sasl.jaas.config":          scram,
 			"listener.name.scram.scram-sha-512.sasl.jaas.config":          scram,
+
+			// A session ends with its token, long before this limit.
+			"listener.name.oauth.oauthbearer.connections.max.reauth.ms":          "3600000",
+			"listener.name.oauth.sasl.enabled.mechanisms":                        "OAUTHBEARER",
+			"listener.name.oauth.oauthbearer.sasl.jaas.config":                   "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required;",
+			"listener.name.oauth.oauthbearer.sasl.server.callback.handler.class": "org.apache.kafka.common.security.oauthbearer.OAuthBearerValidatorCallbackHandler",
+			"sasl.oauthbearer.jwks.endpoint.url":                                 b.issuer.keySetURL,
+			"sasl.oauthbearer.expected.issuer":                                   issuerName,
+			"sasl.oauthbearer.expected.audience":                                 audience,
+			"sasl.oauthbearer.clock.skew.seconds":                                "0",
 
 			"listener.name.kerberos.gssapi.connections.max.reauth.ms": "3000",
 			"sasl.kerberos.service.name":                              "kafka",

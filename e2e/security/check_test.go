@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"sluice/deployments/local"
 	"sluice/e2e/harness"
@@ -43,6 +44,16 @@ func (b *broker) findings(t *testing.T) {
 		t.Parallel()
 		p := newPipeline(t)
 		wantLine(t, check(t, p.both(b.userWith(t, p, documentedACLs(t))), 1), "fail", p.topic, "lacks the ACL Create")
+	})
+	t.Run("OAuth endpoint", func(t *testing.T) {
+		t.Parallel()
+		login := b.oauthClient(b.startEndpoint(t, time.Hour), "client", "SASL_OAUTH_URL", "https://"+local.FreeAddr())
+		wantLine(t, check(t, newPipeline(t).both(login), 1), "fail", "token endpoint", "cannot be reached", "SLUICE_KAFKA_SASL_OAUTH_URL")
+	})
+	t.Run("OAuth subject without ACLs", func(t *testing.T) {
+		t.Parallel()
+		login := b.oauth("SASL_TOKEN", b.issuer.sign("nobody", audience, time.Hour))
+		wantLine(t, check(t, b.pipeline(t).both(login), 1), "fail", `the token's subject "nobody"`, "lacks")
 	})
 	t.Run("creates nothing", b.checkCreatesNothing)
 	t.Run("leaves a running agent alone", b.checkDisturbsNothing)

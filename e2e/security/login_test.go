@@ -26,6 +26,8 @@ func (b *broker) delivers(t *testing.T) {
 		"PLAIN":         {user, plain},
 		"SCRAM-SHA-256": {"scram256", b.scram("256", "SASL_PASSWORD", b.password)},
 		"SCRAM-SHA-512": {"scram512", b.scram("512", "SASL_PASSWORD_FILE", write(t, b.password+"\r\n"))},
+		"OAuth client":  {"client", b.oauthClient(b.startEndpoint(t, time.Hour), "client", "SASL_OAUTH_SCOPE", "logs", "SASL_EXTENSIONS", "logicalCluster=lkc-1,identityPoolId=pool-1")},
+		"OAuth token":   {"bearer", b.oauth("SASL_TOKEN", b.issuer.sign("bearer", audience, time.Hour))},
 		"Kerberos":      {"agent", b.kerberos(b.keytab(t, "agent"))},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -48,6 +50,8 @@ func (b *broker) namesWhatIsWrong(t *testing.T) {
 	deleted := b.keytab(t, "deleted")
 	harness.Must(t, b.kdc.Admin("delprinc", "-force", "deleted"))
 	const wrong = "not-the-password-7Qx"
+	endpoint := b.startEndpoint(t, time.Hour)
+	client := func(pairs ...string) harness.Env { return b.oauthClient(endpoint, "client", pairs...) }
 	for name, c := range map[string]struct {
 		login harness.Env
 		words []string
@@ -64,6 +68,9 @@ func (b *broker) namesWhatIsWrong(t *testing.T) {
 		"no certificate":           {b.overTLS("MUTUAL"), []string{"wants a client certificate", "SLUICE_KAFKA_TLS_CERT_FILE"}},
 		"a stranger's certificate": {b.mutual(stranger.Issue(t, "agent", year)), []string{"the client certificate", "SLUICE_KAFKA_TLS_CERT_FILE"}},
 		"expired certificate":      {b.mutual(b.authority.Issue(t, "agent", -time.Hour)), []string{"the client certificate", "SLUICE_KAFKA_TLS_CERT_FILE"}},
+		"OAuth secret":             {client("SASL_CLIENT_SECRET", wrong), []string{"refused the client", "invalid_client", "SLUICE_KAFKA_SASL_CLIENT_SECRET"}},
+		"OAuth authority":          {client("SASL_OAUTH_CA_FILE", stranger.CertFile), []string{"token endpoint", "not trusted", "SLUICE_KAFKA_SASL_OAUTH_CA_FILE"}},
+		"OAuth audience":           {client("SASL_OAUTH_AUDIENCE", "billing"), []string{"the broker refused the token", "billing", "expected.audience"}},
 		"stale keytab":             {b.kerberos(stale), []string{stale, "current key", "SLUICE_KAFKA_SASL_KEYTAB"}},
 		"deleted principal":        {b.kerberos(deleted), []string{"does not know this principal", "SLUICE_KAFKA_SASL_KEYTAB"}},
 		"service name":             {b.kerberos(b.keytab(t, "lost")).With(kafkaEnv("SASL_SERVICE_NAME", "broker")), []string{"broker/localhost", "SLUICE_KAFKA_SASL_SERVICE_NAME"}},
@@ -113,6 +120,9 @@ func (b *broker) takesUpRenewals(t *testing.T) {
 	}
 	t.Run("password while running", b.survivesAChangedPassword)
 	t.Run("Kerberos tickets", b.outlivesTickets)
+	t.Run("OAuth tokens", b.outlivesTokens)
+	t.Run("OAuth token file", b.followsATokenFile)
+	b.waitsForTheEndpoint(t)
 }
 
 func awaitReady(t *testing.T, agent *harness.Sluice) {

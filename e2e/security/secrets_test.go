@@ -13,10 +13,15 @@ import (
 	"sluice/e2e/harness"
 )
 
-// secrets returns the passwords and keys that env gives to sluice.
+// secrets returns the passwords, keys and tokens that env gives to sluice.
 func secrets(t *testing.T, env harness.Env) (all []string) {
-	if password := env["SLUICE_KAFKA_SASL_PASSWORD"]; password != "" {
-		all = append(all, password)
+	for _, name := range []string{"SLUICE_KAFKA_SASL_PASSWORD", "SLUICE_KAFKA_SASL_CLIENT_SECRET"} {
+		if env[name] != "" {
+			all = append(all, env[name])
+		}
+	}
+	if env["SLUICE_KAFKA_SASL_MECHANISM"] == "OAUTHBEARER" {
+		all = append(all, tokenHeader)
 	}
 	if path := env["SLUICE_KAFKA_SASL_PASSWORD_FILE"]; path != "" {
 		all = append(all, strings.TrimSpace(read(t, path)))
