@@ -67,7 +67,11 @@ func (c *component) readKafkaClient(reset string) {
 	c.skip("sluice tunes its own Kafka clients", "kafka.producer.", "kafka.consumer.", "kafka.pollTimeout", "pollTimeout", "timeout")
 }
 
-var jaasOption = regexp.MustCompile(`(\w+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s;"]+))`)
+var jaasOption = regexp.MustCompile(`([\w.]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s;"]+))`)
+
+func jaasValue(option []string) string {
+	return strings.NewReplacer(`\\`, `\`, `\"`, `"`).Replace(option[2]) + option[3]
+}
 
 func (c *component) readKafkaSecurity() {
 	protocol := strings.ToUpper(c.text(client("security.protocol")...))
@@ -91,13 +95,17 @@ func (c *component) readKafkaSecurity() {
 	c.setKafka("SASL_MECHANISM", mechanism)
 	c.setKafka("SASL_SERVICE_NAME", map[string]string{"gssapi": c.text(client("sasl.kerberos.service.name")...)}[mechanism])
 	login := c.text(client("sasl.jaas.config")...)
+	if mechanism == "oauthbearer" {
+		c.readOAuthLogin(login)
+		return
+	}
 	if login == "" {
 		c.say(blocked, "the login is in a JAAS file; copy it into "+kafkaPrefix+"SASL_KEYTAB and SASL_PRINCIPAL, or SASL_USER and SASL_PASSWORD")
 	}
 	variables := map[string]string{"username": "SASL_USER", "password": "SASL_PASSWORD", "keyTab": "SASL_KEYTAB", "principal": "SASL_PRINCIPAL", "serviceName": "SASL_SERVICE_NAME"}
 	for _, option := range jaasOption.FindAllStringSubmatch(login, -1) {
 		if name := variables[option[1]]; name != "" {
-			c.setKafka(name, strings.NewReplacer(`\\`, `\`, `\"`, `"`).Replace(option[2])+option[3])
+			c.setKafka(name, jaasValue(option))
 		}
 		if option[1] == "password" {
 			c.say(todo, "this file now holds a password; keep others from reading it, or use "+kafkaPrefix+"SASL_PASSWORD_FILE")
