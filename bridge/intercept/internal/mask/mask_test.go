@@ -56,7 +56,7 @@ var cases = map[Kind][]string{
 		"std::vector<std::byte>", "Face::add(a::b)", "::", ":::80", "a[1::2] a[::2]", "1234::date", "arn:aws:iam::123456789012:role", "Foo::1",
 	},
 	Bearer: {
-		"Authorization: Bearer «abc.DEF-123_~+/==» next", "authorization: bearer «secret»", `{"Authorization":["BEARER  «secret»"]}`, "Bearer «12|aB3»,",
+		"Authorization: Bearer «mF_9.B5f-4»", "Authorization: Bearer «abc.DEF-123_~+/==» next", "authorization: bearer «secret»", `{"Authorization":["BEARER  «secret»"]}`, "Bearer «12|aB3»,",
 		`"Bearer «ab\/cd1»\nHost"`, "?h=Bearer%20«abc123»&g=Bearer+«abc123»", "bearer=«abc123»", "Bearer «abcdefghijklmnopqrstuvwxyz»",
 		"/x?access_token=«abc»&y=1", `{"access_token": "«abc»","token_type":"Bearer","n":1}`, `"{\"access_token\":\"«abc»\"}"`, "ACCESS_TOKEN = '«abc»'",
 		"cookie=«" + jwt + "»; x", "Bearer «" + jwt + "»", "got «" + jwt + "».", "«eyJhbGciOiJub25lIn0.eyJzdWIiOiJhIn0.»",
