@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -138,6 +139,19 @@ func TestFilterCountsWhatItRemoves(t *testing.T) {
 		if strings.Join(kept, ",") != want || int(removed) != 3-len(kept) {
 			t.Errorf("exclude=%v kept %q and counted %v", exclude, kept, removed)
 		}
+	}
+}
+
+func TestTheManualsMaskingExample(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/masking.md")
+	example := regexp.MustCompile(`(?m)^(.+)\n(MASKED_.+)$`).FindSubmatch(manual)
+	if example == nil {
+		t.Fatalf("the manual has no example: %v", err)
+	}
+	interceptor, _, _ := open(t, "mask", vars{"KINDS": "card,email,ip,bearer"})
+	r := &kgo.Record{Value: example[1]}
+	if interceptor.Intercept(r); !bytes.Equal(r.Value, example[2]) {
+		t.Errorf("got %s", r.Value)
 	}
 }
 
