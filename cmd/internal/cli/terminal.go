@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"github.com/rs/zerolog"
@@ -20,14 +22,35 @@ const (
 	progressInterval = 200 * time.Millisecond
 )
 
+// steersTerminal reports whether a character moves the cursor, begins a terminal's command or reorders the text around it.
+func steersTerminal(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
 // Printable keeps control characters in users' text, such as a file's name, from steering the terminal.
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' {
+		if steersTerminal(r) && r != '\n' {
 			return unicode.ReplacementChar
 		}
 		return r
 	}, text)
+}
+
+// Escape is Printable for a record's text, where it matters which character was there. It gives one line, with
+// Go's escapes for control characters and for bytes that are not UTF-8: \n, \x1b, \u202e, \xff. A backslash stays as it is.
+func Escape(text string) string {
+	var escaped strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		char := text[:size]
+		if steersTerminal(r) || r == utf8.RuneError && size == 1 {
+			char = strings.Trim(strconv.QuoteToASCII(char), `"`)
+		}
+		escaped.WriteString(char)
+		text = text[size:]
+	}
+	return escaped.String()
 }
 
 func printableMessage(event map[string]any) error {
@@ -97,4 +120,23 @@ func PrintJSON[T any](w io.Writer, rows []T) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(append([]T{}, rows...))
+}
+
+// PrintJSONLine prints one object as one line. It also escapes the control characters that JSON allows in a string.
+func PrintJSONLine[T any](w io.Writer, object T) error {
+	var encoded, line strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(object); err != nil {
+		return err
+	}
+	for _, r := range encoded.String() {
+		if steersTerminal(r) && r != '\n' {
+			fmt.Fprintf(&line, `\u%04x`, r)
+		} else {
+			line.WriteRune(r)
+		}
+	}
+	_, err := io.WriteString(w, line.String())
+	return err
 }
