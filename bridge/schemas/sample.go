@@ -26,9 +26,8 @@ const (
 	// TopicRecords is how many of a topic's records are read by default.
 	TopicRecords = 10_000
 
-	maxLine      = 16 << 20  // as the largest event of a source
-	maxSample    = 128 << 20 // bytes of bodies, which are all in memory
-	kafkaTimeout = 30 * time.Second
+	maxLine   = 16 << 20  // as the largest event of a source
+	maxSample = 128 << 20 // bytes of bodies, which are all in memory
 )
 
 // sample is the bodies that a schema is inferred from.
@@ -106,11 +105,15 @@ func (r *request) readLines() (*sample, error) {
 
 // readTopic takes the latest committed records, without joining a group.
 func (r *request) readTopic(ctx context.Context, client *survey.Client) (*sample, error) {
-	ranges, err := stableRanges(ctx, client, r.Topic)
+	logs, err := client.StableLogs(ctx, r.Topic)
 	if err != nil {
-		return nil, client.Cluster.Explain(err)
-	} else if len(ranges) == 0 {
+		return nil, err
+	} else if len(logs) == 0 {
 		return nil, fmt.Errorf("there is no topic %q", r.Topic)
+	}
+	ranges := map[offsets.Key]offsets.Range{}
+	for key, log := range logs {
+		ranges[key] = offsets.Range{From: log.Start, To: log.Stable}
 	}
 	keepLatest(ranges, int64(cmp.Or(r.Records, TopicRecords)))
 	s := &sample{unit: "records"}
@@ -138,25 +141,6 @@ func (r *request) readTopic(ctx context.Context, client *survey.Client) (*sample
 		return cmp.Or(cmp.Compare(a.partition, b.partition), cmp.Compare(a.number, b.number))
 	})
 	return s, nil
-}
-
-// stableRanges returns each partition's offsets, up to any open transaction.
-func stableRanges(ctx context.Context, client *survey.Client, topic string) (map[offsets.Key]offsets.Range, error) {
-	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
-	defer cancel()
-	logs, err := offsets.Logs(ctx, client.Kafka, topic)
-	if err != nil || len(logs) == 0 {
-		return nil, err
-	}
-	ranges := map[offsets.Key]offsets.Range{}
-	return ranges, survey.Retry(ctx, func() error {
-		ends, err := client.Admin.ListCommittedOffsets(ctx, topic)
-		for key, log := range logs {
-			end, _ := ends.Lookup(topic, key.Number)
-			ranges[key] = offsets.Range{From: log.Start, To: max(end.Offset, log.Start)}
-		}
-		return cmp.Or(err, ends.Error())
-	})
 }
 
 // keepLatest cuts the ranges down to so many offsets in all. What a short one leaves of its share goes to the others.

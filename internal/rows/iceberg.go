@@ -27,6 +27,9 @@ type Tables interface {
 	Inspect(ctx context.Context, topic string, d Demand) (*Binding, TableState, error)
 	// IsUnfit reports whether an error is about the table itself, and not about reaching its catalog.
 	IsUnfit(err error) bool
+
+	// ForPreview returns tables whose Bind changes only a copy in memory, as Mapper.ForPreview describes.
+	ForPreview(fromStored bool) Tables
 }
 
 // Demand is what a sink's rows need of a table. With neither Declared nor Grow, they have the table's own columns.

@@ -66,6 +66,8 @@ type Mapper struct {
 	added  schema.Schema // the columns that follow the body's
 	fixed  *shape        // with GrowingColumns, the shape before any body
 	tables tables
+
+	preview *previewLogs // nil except in a mapper from ForPreview
 }
 
 // shape is one schema of a sink's rows, and the format that stores them.

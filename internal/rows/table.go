@@ -51,11 +51,22 @@ type tables struct {
 	byTopic map[string]*table // by "" where all topics share one
 }
 
-func (m *Mapper) logOf(topic string) schemalog.Log {
+// versionLog has the versions of one growing schema. It is a schemalog.Log, except in a preview.
+type versionLog interface {
+	Latest(context.Context) (schemalog.Version, error)
+	Add(context.Context, schemalog.Version) error
+	String() string
+}
+
+func (m *Mapper) logOf(topic string) versionLog {
 	if !m.cfg.PerTopic {
 		topic = ""
 	}
-	return schemalog.Of(m.cfg.Root, topic)
+	log := schemalog.Of(m.cfg.Root, topic)
+	if m.preview != nil {
+		return m.preview.logFor(log)
+	}
+	return log
 }
 
 func (m *Mapper) tableOf(topic string) *table {
@@ -117,7 +128,9 @@ func (m *Mapper) grow(ctx context.Context, topic string, addColumns func(*schema
 		}
 		addColumns(g)
 	})
-	if err != nil {
+	if err != nil && m.preview != nil {
+		return fmt.Errorf("reading the schema in %s: %w", log, err)
+	} else if err != nil {
 		return fmt.Errorf("recording the schema in %s: %w", log, err)
 	}
 	if known == nil || known.body.Text != body.Text {
@@ -131,7 +144,7 @@ func (m *Mapper) grow(ctx context.Context, topic string, addColumns func(*schema
 }
 
 // record returns the log's latest schema, once that has the columns. If another worker adds a version first, it begins again from that.
-func (m *Mapper) record(ctx context.Context, log schemalog.Log, addColumns func(*schema.Growth)) (schema.Schema, error) {
+func (m *Mapper) record(ctx context.Context, log versionLog, addColumns func(*schema.Growth)) (schema.Schema, error) {
 	for {
 		latest, err := log.Latest(ctx)
 		if err != nil || isFull(latest.Schema) {

@@ -109,21 +109,26 @@ func (a *Agent) runSources(stop, abort context.Context, endStop context.CancelFu
 func (a *Agent) openSources(once, withSinks bool) ([]sources.Source, error) {
 	var opened []sources.Source
 	for _, src := range a.sources {
-		m := a.Registry.Add(metrics.Source, src.Name, src.Type, src.settings.Shared().Topics())
-		rt := sources.Runtime{
-			Name: src.Name, AgentID: a.Settings.AgentID, Kafka: a.Kafka, Metrics: m, Once: once,
-			Memory: a.Settings.sourceMemory(withSinks) / int64(len(a.sources)),
-		}
-		for _, i := range src.interceptors {
-			rt.Interceptors = append(rt.Interceptors, i.settings.Open(i.name, m))
-		}
-		s, err := src.settings.Open(rt)
+		s, err := src.settings.Open(a.runtimeOf(src, once, withSinks))
 		if err != nil {
 			return opened, fmt.Errorf("source %s: %w", src.Name, err)
 		}
 		opened = append(opened, s)
 	}
 	return opened, nil
+}
+
+// runtimeOf registers a source's metrics, and opens its interceptors.
+func (a *Agent) runtimeOf(src source, once, withSinks bool) sources.Runtime {
+	m := a.Registry.Add(metrics.Source, src.Name, src.Type, src.settings.Shared().Topics())
+	rt := sources.Runtime{
+		Name: src.Name, AgentID: a.Settings.AgentID, Kafka: a.Kafka, Metrics: m, Once: once,
+		Memory: a.Settings.sourceMemory(withSinks) / int64(len(a.sources)),
+	}
+	for _, i := range src.interceptors {
+		rt.Interceptors = append(rt.Interceptors, i.settings.Open(i.name, m))
+	}
+	return rt
 }
 
 func (a *Agent) serveAdmin(ctx context.Context, background *errgroup.Group, version string) error {

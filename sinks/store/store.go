@@ -121,6 +121,12 @@ func (s *Store) DirectoryAt(topic string, at time.Time) (string, error) {
 	return s.root.URL(path.Dir(string(key))), err
 }
 
+// NewPreviewer returns what shows where records would be stored, and as what. It writes nothing.
+// With fromStored it reads the recorded schemas or the tables, and otherwise it takes the destination to be new.
+func (s *Store) NewPreviewer(fromStored bool) sinks.Previewer {
+	return s.writer.NewPreviewer(fromStored)
+}
+
 // DeadIn counts the letters of a dead-letter file by the time directory that lacks them, as a receipt's DeadIn does.
 // It is empty once the file has been replayed or deleted.
 func (s *Store) DeadIn(ctx context.Context, group, file string) (map[string]int64, error) {

@@ -68,30 +68,30 @@ func unfit(ref catalog.Ref, reason error) error {
 // Inspect implements rows.Tables.
 func (t *Tables) Inspect(ctx context.Context, topic string, d rows.Demand) (*rows.Binding, rows.TableState, error) {
 	ref := t.cfg.TableOf(topic)
-	var found rows.TableState
-	var s state
-	loaded, err := t.cfg.Catalog.Load(ctx, ref)
-	switch {
-	case err == nil:
-		s, found.Exists = stateOf(loaded), true
-	case errors.Is(err, catalog.ErrNoTable):
-		if s, err = newState(d, t.cfg.PartitionBy); err != nil {
-			return nil, found, unfit(ref, err)
-		}
-	default:
-		return nil, found, fmt.Errorf("loading the table %s: %w", ref.Name, err)
+	s, exists, err := t.loadOrPlan(ctx, ref, d)
+	if err != nil {
+		return nil, rows.TableState{}, err
 	}
-	b, more, err := s.bind(d)
-	if err == nil && b == nil {
-		found.MissingColumns = more.added
-		if b, _, err = s.with(more).bind(d); err == nil && b == nil {
-			err = fmt.Errorf("it would still lack columns after %q were added; rename those that have such names", more.added)
-		}
-	}
+	b, _, added, err := s.bindExtended(d)
+	found := rows.TableState{Exists: exists, MissingColumns: added}
 	if err != nil {
 		return nil, found, unfit(ref, err)
 	}
 	return b, found, nil
+}
+
+// loadOrPlan returns a table as it is, or as it would be created.
+func (t *Tables) loadOrPlan(ctx context.Context, ref catalog.Ref, d rows.Demand) (s state, exists bool, err error) {
+	loaded, err := t.cfg.Catalog.Load(ctx, ref)
+	if err == nil {
+		return stateOf(loaded), true, nil
+	} else if !errors.Is(err, catalog.ErrNoTable) {
+		return s, false, fmt.Errorf("loading the table %s: %w", ref.Name, err)
+	}
+	if s, err = newState(d, t.cfg.PartitionBy); err != nil {
+		err = unfit(ref, err)
+	}
+	return s, false, err
 }
 
 // Bind implements rows.Tables.

@@ -78,6 +78,19 @@ func (s state) bind(d rows.Demand) (*rows.Binding, *extension, error) {
 	}, nil, nil
 }
 
+// bindExtended is bind for the table as it would be with the columns that it lacks. It returns that state too, and their names.
+func (s state) bindExtended(d rows.Demand) (b *rows.Binding, extended state, added []string, err error) {
+	b, more, err := s.bind(d)
+	if err != nil || b != nil {
+		return b, s, nil, err
+	}
+	extended = s.with(more)
+	if b, _, err = extended.bind(d); err == nil && b == nil {
+		err = fmt.Errorf("it would still lack columns after %q were added; rename those that have such names", more.added)
+	}
+	return b, extended, more.added, err
+}
+
 // rowTypes returns the types that encode a row's two parts. A declared field that the table lacks has no ID in them.
 func (s state) rowTypes(d rows.Demand) (body, added *schema.Type, err error) {
 	names := s.names(d.Grow != nil)

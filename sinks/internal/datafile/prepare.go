@@ -23,11 +23,19 @@ type preparation struct {
 
 // prepare starts a preparation for the first of the records. Until it ends, the transaction takes nothing.
 func (t *transaction) prepare(records []*kgo.Record) {
-	var copies []*kgo.Record
+	copies := t.converter.ahead(records)
+	ctx, cancel := context.WithCancel(context.Background())
+	p := &preparation{cancel, make(chan error, 1)}
+	go func() { p.done <- t.cfg.Rows.Prepare(ctx, copies) }()
+	t.preparing = p
+}
+
+// ahead returns decoded copies of the records that a preparation for the first one looks at.
+func (c *converter) ahead(records []*kgo.Record) (copies []*kgo.Record) {
 	size := 0
 	for _, r := range records[:min(len(records), aheadRecords)] {
-		r, err := t.converter.decoder.Decode(r)
-		if err != nil {
+		r, err := c.decoder.Decode(r)
+		if err != nil || r.Topic != records[0].Topic {
 			continue
 		}
 		if size += len(r.Value); size > aheadBytes && len(copies) > 0 {
@@ -35,10 +43,7 @@ func (t *transaction) prepare(records []*kgo.Record) {
 		}
 		copies = append(copies, &kgo.Record{Topic: r.Topic, Timestamp: r.Timestamp, Value: bytes.Clone(r.Value)})
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	p := &preparation{cancel, make(chan error, 1)}
-	go func() { p.done <- t.cfg.Rows.Prepare(ctx, copies) }()
-	t.preparing = p
+	return copies
 }
 
 // pollPreparation ends a preparation that is done. If that failed, the records before it are
