@@ -14,6 +14,7 @@ import (
 
 	"sluice/internal/headermap"
 	"sluice/internal/value"
+	"sluice/sinks/eventtime"
 )
 
 // Event is what is shown of one record in one sink, or of an event that a source has not sent on.
@@ -23,7 +24,7 @@ type Event struct {
 	// Record has the headers and the body, out of any Flume encoding that the sink reads.
 	// From a sample it has no partition and no offset, and no topic unless it was routed.
 	Record *kgo.Record
-	Time   time.Time // the event's own if it has one, and otherwise Kafka's; zero if that is not valid
+	Time   time.Time // the event's own if it has one, and otherwise Kafka's; zero if that is not valid, or the event is not kept
 
 	Filtered string // the interceptor that has removed it
 	Dropped  string // why else the source has not sent it
@@ -34,6 +35,14 @@ type Event struct {
 	Row       json.RawMessage // nil where the sink stores the body as it is
 }
 
+// KafkaTime returns the timestamp of a record from Kafka in UTC. It is zero for a sample's, and where the producer has set no valid one.
+func (e Event) KafkaTime() time.Time {
+	if _, err := eventtime.OfKafka(e.Record); err != nil || e.Number > 0 {
+		return time.Time{}
+	}
+	return e.Record.Timestamp.UTC()
+}
+
 // eventJSON is the form of an Event that scripts rely on.
 type eventJSON struct {
 	Event      int             `json:"event,omitempty"`
@@ -42,6 +51,7 @@ type eventJSON struct {
 	Offset     *int64          `json:"offset,omitempty"`
 	Sink       string          `json:"sink,omitempty"`
 	Time       time.Time       `json:"time,omitzero"`
+	KafkaTime  time.Time       `json:"kafka_time,omitzero"`
 	Key        *string         `json:"key,omitempty"`
 	KeyBase64  []byte          `json:"key_base64,omitempty"`
 	Headers    json.RawMessage `json:"headers"`
@@ -62,7 +72,7 @@ func (e Event) MarshalJSON() ([]byte, error) {
 		Row: e.Row, Directory: e.Directory, Filtered: e.Filtered, Dropped: e.Dropped, Dead: e.Dead,
 	}
 	if e.Number == 0 {
-		object.Partition, object.Offset = &r.Partition, &r.Offset
+		object.Partition, object.Offset, object.KafkaTime = &r.Partition, &r.Offset, e.KafkaTime()
 	}
 	object.Key, object.KeyBase64 = textOrBytes(r.Key)
 	object.Body, object.BodyBase64 = textOrBytes(r.Value)

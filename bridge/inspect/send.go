@@ -17,11 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sluice/bridge/sources"
-	"sluice/bridge/sources/listen"
 )
-
-// maxDatagram is the most that UDP carries over IPv4.
-const maxDatagram = 65_507
 
 // whileListening runs a listener on a free port of the loopback interface, without TLS, for as long as a client sends to it.
 func (t *trial) whileListening(ctx context.Context, rt sources.Runtime, changes map[string]string, send func(address string) error) error {
@@ -51,15 +47,18 @@ func (t *trial) whileListening(ctx context.Context, rt sources.Runtime, changes 
 	return cmp.Or(err, running.Wait())
 }
 
-// converse writes to a listener, and gives each line of its answers to reply. The listener closes the connection once it has taken all.
-func converse(ctx context.Context, address string, write func(io.Writer) error, reply func(string)) error {
+// converse sends a text to a listener, and gives each line of its answers to reply. The listener closes the connection once it has taken all.
+func converse(ctx context.Context, address string, text io.Reader, reply func(string)) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	var writing errgroup.Group
-	writing.Go(func() error { return errors.Join(write(conn), conn.(*net.TCPConn).CloseWrite()) })
+	writing.Go(func() error {
+		_, err := io.Copy(conn, text)
+		return errors.Join(err, conn.(*net.TCPConn).CloseWrite())
+	})
 	replies := bufio.NewScanner(conn)
 	for replies.Scan() {
 		reply(replies.Text())
@@ -67,45 +66,15 @@ func converse(ctx context.Context, address string, write func(io.Writer) error, 
 	return cmp.Or(writing.Wait(), replies.Err())
 }
 
-func asStream(text io.Reader) func(io.Writer) error {
-	return func(w io.Writer) error {
-		_, err := io.Copy(w, text)
-		return err
-	}
-}
-
-// asDatagrams writes each line after its length, so that syslog takes it whole, as it takes a datagram. Real ones could be lost.
-func asDatagrams(text io.Reader) func(io.Writer) error {
-	return func(w io.Writer) error {
-		lines, number := bufio.NewScanner(text), 1
-		lines.Buffer(nil, maxDatagram+1)
-		for ; lines.Scan(); number++ {
-			if line := lines.Bytes(); len(line) > 0 {
-				if _, err := fmt.Fprintf(w, "%d %s", len(line), line); err != nil {
-					return err
-				}
-			}
-		}
-		if errors.Is(lines.Err(), bufio.ErrTooLong) {
-			return fmt.Errorf("line %d is over %d bytes, the most that a datagram holds; such messages need a source with tcp://", number, maxDatagram)
-		}
-		return lines.Err()
-	}
-}
-
+// feedSyslog uses TCP for a source with udp:// too, since datagrams could be lost.
 func (t *trial) feedSyslog(ctx context.Context, rt sources.Runtime, text io.Reader) error {
-	var configured listen.Address
-	write := asStream(text)
-	if configured.Decode(strings.TrimSpace(t.env[t.source.Prefix+"_LISTEN"])) == nil && configured.IsUDP() {
-		write = asDatagrams(text)
-	}
-	return t.whileListening(ctx, rt, nil, func(address string) error { return converse(ctx, address, write, func(string) {}) })
+	return t.whileListening(ctx, rt, nil, func(address string) error { return converse(ctx, address, text, func(string) {}) })
 }
 
 func (t *trial) feedNetcat(ctx context.Context, rt sources.Runtime, text io.Reader) error {
 	line := 0
 	return t.whileListening(ctx, rt, map[string]string{"ACK": "true"}, func(address string) error {
-		return converse(ctx, address, asStream(text), func(reply string) {
+		return converse(ctx, address, text, func(reply string) {
 			line++
 			if reason, refused := strings.CutPrefix(reply, "FAILED: "); refused && ctx.Err() == nil {
 				t.Note(fmt.Sprintf("line %d is refused: %s", line, reason))

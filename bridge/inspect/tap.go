@@ -53,7 +53,7 @@ func (t *tap) Intercept(r *kgo.Record) (keep bool) {
 	event.Partition, event.Timestamp, t.remover = 0, r.Timestamp.Truncate(time.Millisecond), "" // as Kafka keeps it
 	routed := routedEvent{records: t.router.Route(nil, event, &sources.Tally{})}
 	if len(routed.records) == 0 {
-		routed.unsent = plainEvent(len(t.events)+1, event)
+		routed.unsent = Event{Number: len(t.events) + 1, Record: event}
 		if routed.unsent.Filtered = t.remover; t.remover == "" {
 			routed.unsent.Dropped = "its key and headers leave no room for its body; make them smaller, or raise the source's MAX_EVENT_SIZE"
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rs/zerolog"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/bridge/config"
@@ -59,12 +60,16 @@ func Try(ctx context.Context, env config.Environment, agent *sourceagent.Agent, 
 		return err
 	} else if err := t.checkSinks(); err != nil {
 		return err
+	} else if t.ContentType != "" && t.source.Type != "http" {
+		return config.UsageError("--content-type has no effect except on an http source")
 	}
-	tapped, failure := t.runSource(ctx, len(all) > 0)
+	tapped, more, failure := t.runSource(ctx, len(all) > 0)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	} else if err := t.showAll(ctx, tapped); err != nil {
 		return err
+	} else if more != "" {
+		t.Note(more)
 	}
 	return failure
 }
@@ -156,29 +161,28 @@ func (t *trial) showAll(ctx context.Context, events []routedEvent) error {
 	return nil
 }
 
-// runSource returns the sample's first events, also those before an error.
-func (t *trial) runSource(ctx context.Context, withSinks bool) ([]routedEvent, error) {
-	if t.ContentType != "" && t.source.Type != "http" {
-		return nil, config.UsageError("--content-type has no effect except on an http source")
-	}
+// runSource returns the sample's first events, also those before an error, and a note if it has more.
+func (t *trial) runSource(ctx context.Context, withSinks bool) (events []routedEvent, more string, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	rt := t.source.Runtime(withSinks)
+	rt.Metrics.Log = rt.Metrics.Log.Hook(zerolog.HookFunc(func(e *zerolog.Event, _ zerolog.Level, _ string) {
+		if ctx.Err() != nil { // a source that is stopped halfway complains of what it has not read
+			e.Discard()
+		}
+	}))
 	tap := newTap(&rt, t.source.Common, t.Limit, stop)
-	err := t.feed(ctx, rt)
-	switch events := tap.events; {
+	err = t.feed(ctx, rt)
+	switch events = tap.events; {
 	case tap.full && len(events) == t.Limit:
-		t.Note(fmt.Sprintf("the sample has more than these %d events; --limit takes up to %d", len(events), MaxEvents))
-		return events, nil
+		return events, fmt.Sprintf("the sample goes on after event %d; --limit takes up to %d", len(events), MaxEvents), nil
 	case tap.full:
-		t.Note(fmt.Sprintf("the sample has more than these %d events, which fill the limit of %d MiB", len(events), maxHeld>>20))
-		return events, nil
-	case t.Sample.cut && len(events) > 0:
-		t.Note(fmt.Sprintf("only the sample's first %d MiB were read, the limit for a pipe; name a file to try more", maxPiped>>20))
-		return events[:len(events)-1], err // the last may be torn
-	default:
-		return events, err
+		return events, fmt.Sprintf("the sample goes on after event %d, with which the events fill the limit of %d MiB", len(events), maxHeld>>20), nil
+	case t.Sample.cut:
+		events = events[:max(len(events)-1, 0)] // the last may be torn
+		return events, fmt.Sprintf("the sample goes on after %d MiB, the limit for a pipe; name a file to try more", maxPiped>>20), err
 	}
+	return events, "", err
 }
 
 // variant reads the source's settings again, with some changed. An empty value unsets a variable.

@@ -137,12 +137,11 @@ func (s sinkView) view(ctx context.Context, number int, records []*kgo.Record) (
 	ctx, cancel := context.WithTimeout(ctx, prepareTimeout)
 	defer cancel()
 	p, err := s.preview(ctx, records)
-	switch {
+	switch event.Time, event.Directory = p.Time, p.Directory; {
 	case err != nil:
 		return event, err
 	case p.Dead != nil:
 		event.Dead = p.Dead.Error()
-		return event, nil
 	case p.Columns != nil:
 		event.Row = rowJSON(p.Columns, p.Stored)
 	case s.content == rows.FixedColumns: // the format has encoded it, without a mapper
@@ -150,6 +149,5 @@ func (s sinkView) view(ctx context.Context, number int, records []*kgo.Record) (
 	case s.content == rows.JSONLines:
 		event.Row = bytes.TrimSpace(p.Stored)
 	}
-	event.Time, event.Directory = p.Time, p.Directory
 	return event, nil
 }

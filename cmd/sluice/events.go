@@ -11,6 +11,8 @@ import (
 	"sluice/cmd/internal/cli"
 )
 
+const eventTimeLayout = "2006-01-02T15:04:05.000Z"
+
 // eventFlags are the flags that try and peek share.
 type eventFlags struct {
 	inspect.SinkChoice
@@ -57,7 +59,10 @@ func printEvent(w io.Writer, e inspect.Event) error {
 		}
 	}
 	if !e.Time.IsZero() {
-		line("time", e.Time.UTC().Format("2006-01-02T15:04:05.000Z"))
+		line("time", e.Time.UTC().Format(eventTimeLayout))
+	}
+	if produced := e.KafkaTime(); !produced.IsZero() && !produced.Equal(e.Time) {
+		line("produced", produced.Format(eventTimeLayout))
 	}
 	line("key", string(r.Key))
 	for _, h := range r.Headers {
