@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"sluice/cmd/internal/cli"
+	"sluice/internal/registry/registrytest"
 )
 
 // brokerWithLogs returns the variables of a broker that has the topics logs and empty, and what produces to logs.
@@ -96,6 +97,19 @@ func TestPeekChoosesTopicsAndSinks(t *testing.T) {
 	} {
 		if code, stdout, stderr := sluice(t, kafka+c.env, strings.Fields("peek "+c.flags)...); code != c.code || !strings.Contains(stdout+stderr, c.want) {
 			t.Errorf("%s sluice peek %s: exit %d, want %d and %q\n%s%s", c.env, c.flags, code, c.code, c.want, stdout, stderr)
+		}
+	}
+}
+
+func TestPeekReadsARegistrysRecords(t *testing.T) {
+	registry := registrytest.Start(t)
+	order := registry.RegisterAvro("logs-value", `{"type":"record","name":"Order","fields":[{"name":"id","type":"long"}]}`)
+	kafka, produce := brokerWithLogs(t)
+	produce(string(order.Frame(map[string]any{"id": int64(-100)})), "text")
+	for format, row := range map[string]string{"json": `{"id":-100}`, "parquet": `{"id":-100,"sluice_rescued":null}`} {
+		events, _ := showJSON(t, kafka+lakeIn(t.TempDir(), "TOPICS=logs PARSE=registry REGISTRY_URL="+registry.URL+" FORMAT="+format), "peek")
+		if len(events) != 2 || string(events[0].Row) != row || events[0].BodyBase64 == nil || events[1].Dead == "" {
+			t.Errorf("%s: got %+v", format, events)
 		}
 	}
 }

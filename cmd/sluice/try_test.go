@@ -134,7 +134,7 @@ func TestTryShowsWhatEachSourceMakesOfItsInput(t *testing.T) {
 	const listen = " LISTEN=tcp://127.0.0.1:0"
 	long := strings.Repeat("x", 1025)
 	for _, c := range []struct{ settings, flags, sample, bodies, header, note string }{
-		{"TYPE=syslog KEEP_FIELDS=none" + listen, "", "<13>1 2024-03-05T07:08:09Z web - - - - hi\n7 <13>two", "- - - - hi|two", "host=web", ""},
+		{"TYPE=syslog KEEP_FIELDS=none" + listen, "", "<13>1 2024-03-05T07:08:09Z web - - - - hi\n7 <13>two", "- - - - hi|<13>two", "host=web", ""},
 		{"TYPE=syslog LISTEN=udp://127.0.0.1:0", "", "3 two and more\n\nlast", "3 two and more|last", "flume.syslog.status=Invalid", ""},
 		{"TYPE=http" + listen, "", `[{"headers":{"a":"b"},"body":"text"}]`, "text", "a=b", ""},
 		{"TYPE=http" + listen, "", "[10:00] one\n[10:01] two\n", "[10:00] one|[10:01] two", "", ""},

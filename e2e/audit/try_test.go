@@ -64,18 +64,18 @@ func outcomes(t *testing.T, events []shown, address string) (lines []string) {
 // rowsIn reads a data file with a library's reader.
 func rowsIn(t *testing.T, file harness.File) (rows []string) {
 	var next func(row *map[string]any) error
-	switch path.Ext(file.Path) {
-	case ".txt":
+	switch extension := path.Ext(file.Path); {
+	case path.Base(path.Dir(file.Path)) == "metadata": // an Iceberg table's
+		return nil
+	case extension == ".txt":
 		return strings.Split(strings.TrimSuffix(string(file.Data), "\n"), "\n")
-	case ".avro":
+	case extension == ".avro":
 		reader, err := ocf.NewReader(bytes.NewReader(file.Data))
 		harness.Must(t, err)
 		next = func(row *map[string]any) error { return reader.Decode(row) }
-	case ".parquet":
+	default:
 		reader := parquet.NewReader(bytes.NewReader(file.Data))
 		next = func(row *map[string]any) error { return reader.Read(row) }
-	default:
-		return nil // a table's metadata
 	}
 	for {
 		row := map[string]any{}
@@ -111,6 +111,7 @@ func TestTryAndPeekPrintWhatARunStores(t *testing.T) {
 		"iceberg": {"TYPE": "file", "TABLE_FORMAT": "iceberg", "TABLE": "db.t", "EVOLVE": "true", "PARTITION_BY": "app"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			f := newFlow(t, 1)
 			address, root := f.hdfs.URL, f.root
 			if sink["TYPE"] == "file" {
