@@ -105,19 +105,6 @@ func (a *Agent) runSources(stop, abort context.Context, endStop context.CancelFu
 	return errors.Join(failures...)
 }
 
-// openSources returns those that it opened before any error, since they must be run to be closed.
-func (a *Agent) openSources(once, withSinks bool) ([]sources.Source, error) {
-	var opened []sources.Source
-	for _, src := range a.sources {
-		s, err := src.settings.Open(a.runtimeOf(src, once, withSinks))
-		if err != nil {
-			return opened, fmt.Errorf("source %s: %w", src.Name, err)
-		}
-		opened = append(opened, s)
-	}
-	return opened, nil
-}
-
 // runtimeOf registers a source's metrics, and opens its interceptors.
 func (a *Agent) runtimeOf(src source, once, withSinks bool) sources.Runtime {
 	m := a.Registry.Add(metrics.Source, src.Name, src.Type, src.settings.Shared().Topics())
@@ -129,6 +116,19 @@ func (a *Agent) runtimeOf(src source, once, withSinks bool) sources.Runtime {
 		rt.Interceptors = append(rt.Interceptors, i.settings.Open(i.name, m))
 	}
 	return rt
+}
+
+// openSources returns those that it opened before any error, since they must be run to be closed.
+func (a *Agent) openSources(once, withSinks bool) ([]sources.Source, error) {
+	var opened []sources.Source
+	for _, src := range a.sources {
+		s, err := src.settings.Open(a.runtimeOf(src, once, withSinks))
+		if err != nil {
+			return opened, fmt.Errorf("source %s: %w", src.Name, err)
+		}
+		opened = append(opened, s)
+	}
+	return opened, nil
 }
 
 func (a *Agent) serveAdmin(ctx context.Context, background *errgroup.Group, version string) error {
