@@ -93,9 +93,10 @@ func (r *rowReader) plain(t *schema.Type) value.Node {
 }
 
 func (r *rowReader) bytesNode(t *schema.Type, content []byte) value.Node {
-	if t.Logical == "uuid" {
+	switch t.Logical {
+	case "uuid":
 		return value.Node{Kind: value.String, Text: uuid.UUID(content).String()}
-	} else if t.Logical == "decimal" {
+	case "decimal":
 		if text, err := decode.DecimalText(&r.tree, content, t.Scale); err == nil {
 			return value.Node{Kind: value.Number, Text: text}
 		}
