@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"context"
 	"encoding/json"
 	"net/http"
 	"sync"
@@ -53,20 +52,7 @@ type componentState struct {
 	LagHistory  []float64    `json:"lagHistory"` // one for each of state.Times
 }
 
-func newMonitor(o Options) *monitor { return &monitor{options: o, started: time.Now()} }
-
-func (m *monitor) run(ctx context.Context) {
-	ticker := time.NewTicker(sampleInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case now := <-ticker.C:
-			m.sample(now)
-		}
-	}
-}
+func newMonitor(o Options, started time.Time) *monitor { return &monitor{options: o, started: started} }
 
 func (m *monitor) sample(now time.Time) {
 	s := sample{at: now, readings: read(m.options.Registry)}

@@ -12,6 +12,7 @@ import (
 	"net/http/pprof"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -40,9 +41,16 @@ type Options struct {
 
 // Server is the admin server of one agent.
 type Server struct {
-	options  Options
-	listener net.Listener
-	monitor  *monitor
+	listener  net.Listener
+	started   time.Time
+	shown     atomic.Pointer[view]
+	reloading atomic.Bool
+}
+
+// view is what the server shows of one configuration.
+type view struct {
+	monitor *monitor
+	handler http.Handler
 }
 
 // Listen opens the port. Requests wait until Serve is called.
@@ -51,8 +59,22 @@ func Listen(o Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("admin server: %w; set SLUICE_ADMIN_ADDR to a free host:port of this machine, or to off", err)
 	}
-	return &Server{options: o, listener: listener, monitor: newMonitor(o)}, nil
+	s := &Server{listener: listener, started: time.Now()}
+	s.Show(o)
+	return s, nil
 }
+
+// Show replaces all options but the address, and ends ReportReloading.
+// The page's history begins again, as the counters of a new registry do.
+func (s *Server) Show(o Options) {
+	m := newMonitor(o, s.started)
+	m.sample(time.Now())
+	s.shown.Store(&view{m, s.handler(o, m)})
+	s.reloading.Store(false)
+}
+
+// ReportReloading makes /readyz fail until the next Show.
+func (s *Server) ReportReloading() { s.reloading.Store(true) }
 
 // Addr returns the host:port in use, which differs from Options.Addr for port 0.
 func (s *Server) Addr() string { return s.listener.Addr().String() }
@@ -60,13 +82,12 @@ func (s *Server) Addr() string { return s.listener.Addr().String() }
 // Serve answers requests until ctx ends, then closes the port and returns nil.
 func (s *Server) Serve(ctx context.Context) error {
 	server := &http.Server{
-		Handler:           s.handler(),
+		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.shown.Load().handler.ServeHTTP(w, r) }),
 		ReadHeaderTimeout: 10 * time.Second,
 		WriteTimeout:      time.Minute, // pprof extends it by the length of a profile
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 	}
-	s.monitor.sample(time.Now())
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error {
 		if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
@@ -75,7 +96,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		return nil
 	})
 	g.Go(func() error {
-		s.monitor.run(ctx)
+		s.keepSampling(ctx)
 		// No request is worth delaying a stop for: each only reads.
 		_ = server.Close()
 		return nil
@@ -83,19 +104,32 @@ func (s *Server) Serve(ctx context.Context) error {
 	return g.Wait()
 }
 
-func (s *Server) handler() http.Handler {
+func (s *Server) keepSampling(ctx context.Context) {
+	ticker := time.NewTicker(sampleInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			s.shown.Load().monitor.sample(time.Now())
+		}
+	}
+}
+
+func (s *Server) handler(o Options, m *monitor) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", s.metricsHandler())
+	mux.Handle("GET /metrics", metricsHandler(o))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, "ok") })
-	mux.HandleFunc("GET /readyz", s.serveReadiness)
-	mux.Handle("GET /page/state", s.monitor)
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { s.serveReadiness(w, o.Registry) })
+	mux.Handle("GET /page/state", m)
 	mux.HandleFunc("GET /page/{file}", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFileFS(w, r, page, "page/"+r.PathValue("file"))
 	})
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFileFS(w, r, page, "page/index.html")
 	})
-	if s.options.Pprof {
+	if o.Pprof {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 		mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
@@ -115,22 +149,25 @@ func (s *Server) handler() http.Handler {
 
 // metricsHandler keeps the process's metrics in a registry of their own, so
 // that the page's sampling does not pay for them.
-func (s *Server) metricsHandler() http.Handler {
+func metricsHandler(o Options) http.Handler {
 	build := prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "sluice_build_info", Help: "Always 1; the labels name the build and the agent.",
 		ConstLabels: prometheus.Labels{
-			"version": s.options.Version, "goversion": runtime.Version(), "agent": s.options.AgentID,
+			"version": o.Version, "goversion": runtime.Version(), "agent": o.AgentID,
 		},
 	})
 	build.Set(1)
 	process := prometheus.NewRegistry()
 	process.MustRegister(build, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return promhttp.HandlerFor(prometheus.Gatherers{s.options.Registry.Prometheus, process}, promhttp.HandlerOpts{})
+	return promhttp.HandlerFor(prometheus.Gatherers{o.Registry.Prometheus, process}, promhttp.HandlerOpts{})
 }
 
-func (s *Server) serveReadiness(w http.ResponseWriter, _ *http.Request) {
-	components := s.options.Registry.Components()
+func (s *Server) serveReadiness(w http.ResponseWriter, registry *metrics.Registry) {
+	components := registry.Components()
 	var missing []string
+	if s.reloading.Load() {
+		missing = append(missing, "the configuration is being reloaded")
+	}
 	if len(components) == 0 {
 		missing = append(missing, "no source or sink has started")
 	}

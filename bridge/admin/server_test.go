@@ -81,6 +81,25 @@ func TestAnOutageFailsReadinessButNotLiveness(t *testing.T) {
 	}
 }
 
+func TestAReloadFailsReadinessUntilTheNextRegistryIsShown(t *testing.T) {
+	old, next := metrics.NewRegistry(zerolog.Nop()), metrics.NewRegistry(zerolog.Nop())
+	old.Add(metrics.Source, "old", "tail", nil)
+	next.Add(metrics.Source, "next", "tail", nil)
+	s := serve(t, Options{Registry: old})
+	s.ReportReloading()
+	wantError(t, Probe(t.Context(), s.Addr(), true), "being reloaded")
+	if err := Probe(t.Context(), s.Addr(), false); err != nil {
+		t.Error(err)
+	}
+
+	s.Show(Options{Registry: next, Pprof: true})
+	for path, want := range map[string]string{"/readyz": "ready", "/metrics": `source="next"`, "/page/state": `"next"`, "/debug/pprof/": "heap"} {
+		if status, body := get(t, s, path); status != 200 || !strings.Contains(body, want) || strings.Contains(body, `"old"`) {
+			t.Errorf("%s gave %d %s", path, status, body)
+		}
+	}
+}
+
 func TestProbeAsksLoopbackForAnAddressOfAllInterfaces(t *testing.T) {
 	s := serve(t, Options{Registry: metrics.NewRegistry(zerolog.Nop())})
 	_, port, _ := net.SplitHostPort(s.Addr())
@@ -142,7 +161,7 @@ func TestRatesAndHistoryCoverABoundedPast(t *testing.T) {
 	age := sink.GaugeVec("lag_seconds", "Age.", "partition")
 	age.WithLabelValues("0").Set(9)
 	age.WithLabelValues("1").Set(4)
-	m, start := newMonitor(Options{Registry: registry}), time.Now()
+	m, start := newMonitor(Options{Registry: registry}, time.Now()), time.Now()
 	for i := range 1000 {
 		source.Successes.Add(200)
 		sink.Attempts.Add(50)

@@ -31,5 +31,5 @@ func load(c cli.Console) (cli.Agent, error) {
 	if err != nil {
 		return cli.Agent{}, err
 	}
-	return cli.Agent{Settings: a.Settings, Registry: a.Registry, Log: a.Log, Run: a.Run, Check: a.Check}, nil
+	return cli.Agent{Settings: a.Settings, Registry: a.Registry, Log: a.Log, Identities: a.Identities(), Run: a.Run, Check: a.Check}, nil
 }

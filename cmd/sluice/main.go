@@ -56,6 +56,6 @@ func load(c cli.Console) (cli.Agent, error) {
 	}
 	return cli.Agent{
 		Settings: a.Settings, Registry: a.Registry, Log: a.Log, HasSinks: a.HasSinks(), ExtraPages: icebergPages,
-		Run: a.Run, Check: a.Check, Close: a.Close,
+		Identities: a.Identities(), Vet: a.Vet, Run: a.Run, Check: a.Check, Close: a.Close,
 	}, nil
 }

@@ -2,6 +2,8 @@ package main
 
 import (
 	"bufio"
+	"context"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -12,11 +14,20 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+
+	execsource "sluice/bridge/sources/exec"
 )
 
 const crashVariable = "TEST_CRASH"
+
+// TestMain lets this executable be the guard of an exec source's command.
+func TestMain(m *testing.M) {
+	execsource.GuardMain()
+	m.Run()
+}
 
 func recurse(depth int) {
 	if depth > 0 {
@@ -32,7 +43,7 @@ var crashes = map[string]func(){
 	"stack overflow":           func() { debug.SetMaxStack(1 << 20); recurse(1 << 30) },
 }
 
-// TestAsAgent is the process that startAgent starts: main, beside a goroutine
+// TestAsAgent is the process that startProcess starts: main, beside a goroutine
 // that crashes when the standard input ends.
 func TestAsAgent(t *testing.T) {
 	name, started := os.LookupEnv(crashVariable)
@@ -46,7 +57,7 @@ func TestAsAgent(t *testing.T) {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		crashes[name]()
 	}()
-	os.Args = []string{"sluice", "run"}
+	os.Args = append([]string{"sluice"}, flag.Args()...)
 	main()
 }
 
@@ -57,15 +68,23 @@ type agentProcess struct {
 }
 
 func startAgent(t *testing.T, crash string, env ...string) agentProcess {
+	return startProcess(t, "run", crash, append([]string{
+		"SLUICE_ADMIN_ADDR=off", "SLUICE_SOURCE_IN_TYPE=netcat", "SLUICE_SOURCE_IN_LISTEN=tcp://127.0.0.1:0", "SLUICE_SOURCE_IN_TOPIC=logs",
+	}, env...)...)
+}
+
+// startProcess runs a command line beside a broker of its own. It is killed after a minute, which ends any wait for its log.
+func startProcess(t *testing.T, args, crash string, env ...string) agentProcess {
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(broker.Close)
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestAsAgent$")
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, os.Args[0], append([]string{"-test.run=^TestAsAgent$"}, strings.Fields(args)...)...)
 	cmd.Env = append([]string{
-		crashVariable + "=" + crash, "SLUICE_KAFKA_BROKERS=" + broker.ListenAddrs()[0], "SLUICE_ADMIN_ADDR=off",
-		"SLUICE_SOURCE_IN_TYPE=netcat", "SLUICE_SOURCE_IN_LISTEN=tcp://127.0.0.1:0", "SLUICE_SOURCE_IN_TOPIC=logs",
+		crashVariable + "=" + crash, "SLUICE_KAFKA_BROKERS=" + broker.ListenAddrs()[0],
 	}, env...)
 	stdin, _ := cmd.StdinPipe() // Start fails if these did
 	stderr, _ := cmd.StderrPipe()
@@ -75,7 +94,8 @@ func startAgent(t *testing.T, crash string, env ...string) agentProcess {
 	return agentProcess{cmd, stdin, bufio.NewReader(stderr)}
 }
 
-func (p agentProcess) awaitLog(t *testing.T, text string) {
+// awaitLog reads the log up to a line with the text, and returns what it has read.
+func (p agentProcess) awaitLog(t *testing.T, text string) string {
 	t.Helper()
 	var log strings.Builder
 	for !strings.Contains(log.String(), text) {
@@ -84,6 +104,7 @@ func (p agentProcess) awaitLog(t *testing.T, text string) {
 			t.Fatalf("the log ended without %q:\n%s", text, &log)
 		}
 	}
+	return log.String()
 }
 
 func (p agentProcess) requireEnd(t *testing.T, want string) {
@@ -129,10 +150,23 @@ func TestHangupEndsNothing(t *testing.T) {
 	p.awaitLog(t, "listening")
 	for range 2 {
 		p.send(t, syscall.SIGHUP)
-		p.awaitLog(t, "SIGHUP changes nothing")
+		p.awaitLog(t, "there is no --env-file")
+		p.awaitLog(t, `"reloaded;`)
+	}
+	for range 100 {
+		p.send(t, syscall.SIGHUP)
 	}
 	p.send(t, syscall.SIGTERM)
-	p.awaitLog(t, "stopping")
+	p.awaitLog(t, "a second signal")
 	_ = p.Process.Signal(syscall.SIGHUP) // it may have exited by now
+	p.requireEnd(t, "exit status 0")
+}
+
+func TestAHangupBeforeMainEndsNothing(t *testing.T) {
+	p := startAgent(t, "", "GODEBUG=inittrace=1")
+	p.awaitLog(t, "init github.com/apache/iceberg-go @")
+	p.send(t, syscall.SIGHUP)
+	p.awaitLog(t, `"reloaded;`)
+	p.send(t, syscall.SIGTERM)
 	p.requireEnd(t, "exit status 0")
 }

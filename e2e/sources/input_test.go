@@ -126,12 +126,13 @@ func TestAnAgentOutlivesAHangupAndAbortsOnACrash(t *testing.T) {
 	t.Parallel()
 	k := harness.SharedKafka(t)
 	l := listen(t, k, "syslog", "tcp")
-	conn := dial(t, l.addr)
-	l.Signal(syscall.SIGHUP)
-	l.AwaitLog(t, "SIGHUP changes nothing")
-	_, err := io.WriteString(conn, "after\n")
+	_, err := io.WriteString(dial(t, l.addr), "before\n")
 	harness.Must(t, err)
-	requireRecords(t, k, l.topic, "||after")
+	l.Signal(syscall.SIGHUP)
+	l.AwaitLog(t, `"reloaded;`)
+	_, err = io.WriteString(dial(t, l.addr), "after\n")
+	harness.Must(t, err)
+	requireRecords(t, k, l.topic, "||before", "||after")
 
 	l.Signal(syscall.SIGSEGV) // to the runtime, a fatal error
 	if l.ExitCode(t); l.Wait().Sys().(syscall.WaitStatus).Signal() != syscall.SIGABRT {

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"sluice/bridge/admin"
 	"sluice/bridge/metrics"
 	"sluice/bridge/sources"
 )
@@ -17,6 +16,10 @@ import (
 type RunOptions struct {
 	Once    bool // deliver what the files and topics hold now, then return
 	Version string
+
+	// These are for a caller that runs one agent after another.
+	Admin   *AdminServer    // used in place of the agent's own, and left open
+	Started chan<- struct{} // closed once every port is open, and the sources and sinks begin
 }
 
 // ErrInterrupted ends a single run that was stopped.
@@ -49,10 +52,14 @@ func (a *Agent) RunWith(stop, abort context.Context, opts RunOptions, sinks Sink
 	defer endStop()
 	defer context.AfterFunc(abort, endStop)()
 
-	var background errgroup.Group // its goroutines end with abort
-	if err := a.serveAdmin(abort, &background, opts.Version); err != nil {
+	if opts.Admin == nil {
+		opts.Admin = &AdminServer{}
+		defer opts.Admin.Close()
+	}
+	if err := opts.Admin.open(a, opts.Version); err != nil {
 		return err
 	}
+	var background errgroup.Group // its goroutines end with abort
 	if err := a.serveFlumeMetrics(abort, &background); err != nil {
 		return err
 	}
@@ -70,7 +77,13 @@ func (a *Agent) RunWith(stop, abort context.Context, opts RunOptions, sinks Sink
 		a.limitShutdown(stop, abort, endAbort)
 		return nil
 	})
-	runSources := func() error { return a.runSources(stop, abort, endStop, opened, opts.Once) }
+	allOpen := err == nil
+	runSources := func() error {
+		if allOpen {
+			a.announceStart(opts) // only now, when the sinks too have said what they wait for
+		}
+		return a.runSources(stop, abort, endStop, opened, opts.Once)
+	}
 	if sinks.Count > 0 {
 		err = errors.Join(err, sinks.Work(stop, abort, endStop, opts.Once, runSources))
 	} else if err = errors.Join(err, runSources()); opts.Once && stop.Err() != nil {
@@ -81,6 +94,13 @@ func (a *Agent) RunWith(stop, abort context.Context, opts RunOptions, sinks Sink
 		return refused
 	}
 	return err
+}
+
+func (a *Agent) announceStart(opts RunOptions) {
+	opts.Admin.show(a, opts.Version)
+	if opts.Started != nil {
+		close(opts.Started)
+	}
 }
 
 // runSources returns when the sources have ended and, unless this is a single run, stop has too.
@@ -124,20 +144,6 @@ func (a *Agent) openSources(once, withSinks bool) ([]sources.Source, error) {
 		opened = append(opened, s)
 	}
 	return opened, nil
-}
-
-func (a *Agent) serveAdmin(ctx context.Context, background *errgroup.Group, version string) error {
-	s := a.Settings
-	if s.AdminAddr == AdminOff {
-		return nil
-	}
-	server, err := admin.Listen(admin.Options{Addr: s.AdminAddr, Pprof: s.AdminPprof, AgentID: s.AgentID, Version: version, Registry: a.Registry})
-	if err != nil {
-		return err
-	}
-	a.Log.Info().Str("url", "http://"+server.Addr()+"/").Msg("serving the status page, /metrics, /healthz and /readyz")
-	background.Go(func() error { return server.Serve(ctx) })
-	return nil
 }
 
 func (a *Agent) serveFlumeMetrics(ctx context.Context, background *errgroup.Group) error {

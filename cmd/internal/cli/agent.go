@@ -20,10 +20,22 @@ type Agent struct {
 	// ExtraPages is how many bytes of this executable are resident beyond the usual allowance for one.
 	ExtraPages int64
 
+	// Identities are the names that a reload must not change.
+	Identities []sourceagent.Identity
+
+	Vet   func(ctx context.Context) error // what Run would refuse of the destinations; nil without any
 	Run   func(stop, abort context.Context, opts sourceagent.RunOptions) error
 	Check func(ctx context.Context, offline bool) []config.Finding
 	Close func() // nil if there is nothing to release
 }
+
+func (a Agent) release() {
+	if a.Close != nil {
+		a.Close()
+	}
+}
+
+func (a Agent) logTotals() { a.Log.Info().Msg("finished: " + totals(a.Registry)) }
 
 // Loader reads the configuration in a console's variables.
 type Loader func(Console) (Agent, error)
@@ -35,9 +47,7 @@ func (load Loader) withAgent(do func(Console, Agent) error) Action {
 		if err != nil {
 			return err
 		}
-		if agent.Close != nil {
-			defer agent.Close()
-		}
+		defer agent.release()
 		return do(c, agent)
 	}
 }

@@ -18,7 +18,9 @@ type Variable struct {
 func EnvVerb(describe func() []config.Section) Verb {
 	return Verb{
 		Name: "env", Summary: "List every variable with its type, default and meaning",
-		Flags: func(flags *flag.FlagSet) Action { return listVariables(flags, describe) },
+		Flags: func(flags *flag.FlagSet) Action {
+			return WithoutSettings(flags, "this lists what can be set, and the verb check tests what is set", listVariables(flags, describe))
+		},
 	}
 }
 

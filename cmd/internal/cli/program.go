@@ -52,7 +52,8 @@ type Console struct {
 	Stdout, Stderr io.Writer
 	Terminal       bool // Stderr is one
 
-	name, version string // the program's
+	name, version string    // the program's
+	variables     variables // where Env came from
 }
 
 // Logger writes for people on a terminal, and JSON otherwise.
@@ -94,8 +95,7 @@ func (p Program) Execute(c Console, args []string) int {
 	if err == nil {
 		return ExitDone
 	}
-	message := strings.Replace(err.Error(), "`sluice env`", "`"+p.Name+" env`", 1) // the host may have only this program
-	fmt.Fprintf(c.Stderr, "%s %s: %s\n", p.Name, name, Printable(message))
+	fmt.Fprintf(c.Stderr, "%s %s: %s\n", p.Name, name, Printable(c.explain(err)))
 	if _, wrong := errors.AsType[config.UsageError](err); wrong {
 		fmt.Fprintf(c.Stderr, "See `%s %s --help`.\n", p.Name, name)
 		return ExitUsage
@@ -106,10 +106,15 @@ func (p Program) Execute(c Console, args []string) int {
 	return ExitFailed
 }
 
+// explain gives an error's text with this program's name in it: the host may have no other.
+func (c Console) explain(err error) string {
+	return strings.Replace(err.Error(), "`sluice env`", "`"+c.name+" env`", 1)
+}
+
 // pickVerb finds the verb, which --env-file may stand before.
 func pickVerb(args []string) (name string, rest []string) {
 	at := 0
-	if len(args) > 0 && strings.HasPrefix(strings.TrimLeft(args[0], "-"), "env-file") {
+	if len(args) > 0 && strings.HasPrefix(strings.TrimLeft(args[0], "-"), envFileFlag) {
 		if at = 2; strings.Contains(args[0], "=") {
 			at = 1
 		}
@@ -134,7 +139,7 @@ func (v Verb) execute(c Console, args []string) error {
 	flags := flag.NewFlagSet(v.Name, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	var files []string
-	flags.Func("env-file", "read variables from `FILE`; the real environment wins", func(path string) error {
+	flags.Func(envFileFlag, "read variables from `FILE`; the real environment wins", func(path string) error {
 		files = append(files, path)
 		return nil
 	})
@@ -149,12 +154,10 @@ func (v Verb) execute(c Console, args []string) error {
 	case v.Args == "" && len(operands) > 0:
 		return config.UsageError(fmt.Sprintf("it takes no argument, and was given %q", operands[0]))
 	}
-	c.Env = config.ProcessEnvironment()
-	for _, file := range slices.Backward(files) { // a later file wins over an earlier one
-		if err := c.Env.AddFile(file); err != nil {
-			return err
-		}
+	if c.variables, err = readVariables(files); err != nil {
+		return err
 	}
+	c.Env = c.variables.merged()
 	defer c.Env.ExportOthers()()
 	return run(c, operands)
 }
@@ -200,9 +203,9 @@ func VersionVerb() Verb {
 	return Verb{Name: "version", Summary: "Print the version", Flags: printVersion}
 }
 
-func printVersion(*flag.FlagSet) Action {
-	return func(c Console, _ []string) error {
+func printVersion(flags *flag.FlagSet) Action {
+	return WithoutSettings(flags, "the version is that of this executable", func(c Console, _ []string) error {
 		_, err := fmt.Fprintln(c.Stdout, c.name, c.version)
 		return err
-	}
+	})
 }
