@@ -2,7 +2,9 @@
 #
 # increase() cannot see what a process counted before its first scrape, which
 # is just when a worker finds lost offsets. So the rules on rare events also
-# take any count at all from a process younger than their window.
+# take any count at all from a process younger than their window. A reload
+# begins the counters again, so their age is that of the configuration, where
+# the process reports one.
 groups:
   - name: sluice-agents
     rules:
@@ -17,6 +19,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "sluice on {{ $labels.instance }} started {{ $value }} times in 30 minutes."
+      - alert: SluiceReloadFailed
+        expr: sluice_config_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "sluice on {{ $labels.instance }} could not take its new configuration, and runs the old one."
+      - alert: SluiceReloadLostEvents
+        expr: increase(sluice_config_unclean_stops_total[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "sluice on {{ $labels.instance }} was reloaded before Kafka had all that its sources held."
       - alert: SluiceScratchNearlyFull
         expr: sluice_scratch_bytes / sluice_scratch_limit_bytes > 0.8
         for: 15m
@@ -42,14 +55,14 @@ groups:
         expr: |
           increase(sluice_source_events_dropped_total{reason!="filtered"}[15m]) > 0
           or (sluice_source_events_dropped_total{reason!="filtered"} > 0
-              and on (job, instance) time() - process_start_time_seconds < 900)
+              and on (job, instance) time() - (sluice_config_start_timestamp_seconds or process_start_time_seconds) < 900)
         labels: {severity: critical}
         annotations:
           summary: "Source {{ $labels.source }} on {{ $labels.instance }} dropped events: {{ $labels.reason }}."
       - alert: SluiceFileLost
         expr: |
           increase(sluice_source_lost_bytes_total[1h]) > 0
-          or (sluice_source_lost_bytes_total > 0 and on (job, instance) time() - process_start_time_seconds < 3600)
+          or (sluice_source_lost_bytes_total > 0 and on (job, instance) time() - (sluice_config_start_timestamp_seconds or process_start_time_seconds) < 3600)
         labels: {severity: critical}
         annotations:
           summary: "A file of source {{ $labels.source }} on {{ $labels.instance }} vanished before it was read."
@@ -65,7 +78,7 @@ groups:
       - alert: SluiceSourceDiscrepancy
         expr: |
           increase(sluice_source_discrepancies_total[1h]) > 0
-          or (sluice_source_discrepancies_total > 0 and on (job, instance) time() - process_start_time_seconds < 3600)
+          or (sluice_source_discrepancies_total > 0 and on (job, instance) time() - (sluice_config_start_timestamp_seconds or process_start_time_seconds) < 3600)
         labels: {severity: warning}
         annotations:
           summary: "Source {{ $labels.source }} on {{ $labels.instance }} found something other than it left it: {{ $labels.kind }}."
@@ -112,28 +125,28 @@ groups:
       - alert: SluiceOffsetsLost
         expr: |
           increase(sluice_sink_offsets_lost_total[1h]) > 0
-          or (sluice_sink_offsets_lost_total > 0 and on (job, instance) time() - process_start_time_seconds < 3600)
+          or (sluice_sink_offsets_lost_total > 0 and on (job, instance) time() - (sluice_config_start_timestamp_seconds or process_start_time_seconds) < 3600)
         labels: {severity: critical}
         annotations:
           summary: "Kafka lost offsets of sink {{ $labels.sink }} to {{ $labels.reason }}."
       - alert: SluiceOffsetsRepeated
         expr: |
           increase(sluice_sink_offsets_repeated_total[1h]) > 0
-          or (sluice_sink_offsets_repeated_total > 0 and on (job, instance) time() - process_start_time_seconds < 3600)
+          or (sluice_sink_offsets_repeated_total > 0 and on (job, instance) time() - (sluice_config_start_timestamp_seconds or process_start_time_seconds) < 3600)
         labels: {severity: warning}
         annotations:
           summary: "Group {{ $labels.sink }} stored some offsets on two members."
       - alert: SluiceDeadLetters
         expr: |
           increase(sluice_sink_dead_letters_total[1h]) > 0
-          or (sluice_sink_dead_letters_total > 0 and on (job, instance) time() - process_start_time_seconds < 3600)
+          or (sluice_sink_dead_letters_total > 0 and on (job, instance) time() - (sluice_config_start_timestamp_seconds or process_start_time_seconds) < 3600)
         labels: {severity: warning}
         annotations:
           summary: "Sink {{ $labels.sink }} put records into _dead."
       - alert: SluiceSinkDiscrepancy
         expr: |
           increase(sluice_sink_discrepancies_total[1h]) > 0
-          or (sluice_sink_discrepancies_total > 0 and on (job, instance) time() - process_start_time_seconds < 3600)
+          or (sluice_sink_discrepancies_total > 0 and on (job, instance) time() - (sluice_config_start_timestamp_seconds or process_start_time_seconds) < 3600)
         labels: {severity: warning}
         annotations:
           summary: "Sink {{ $labels.sink }} on {{ $labels.instance }} found something other than it left it: {{ $labels.kind }}."

@@ -28,6 +28,45 @@ tests:
           - exp_labels: {severity: warning, job: sluice, instance: a}
             exp_annotations: {summary: "sluice on a started 5 times in 30 minutes."}
 
+  - name: a wrong file that stays, and one that is mended
+    interval: 1m
+    input_series:
+      - {series: 'sluice_config_last_reload_successful{instance="a"}', values: 1 0x10}
+      - {series: 'sluice_config_last_reload_successful{instance="b"}', values: 1 0 0 1x8}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: SluiceReloadFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "sluice on a could not take its new configuration, and runs the old one."}
+
+  - name: a reload while Kafka is away
+    interval: 1m
+    input_series:
+      - {series: 'sluice_config_unclean_stops_total{instance="a"}', values: 0 0 1x70}
+      - {series: 'sluice_config_unclean_stops_total{instance="b"}', values: 0x72}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: SluiceReloadLostEvents
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: "sluice on a was reloaded before Kafka had all that its sources held."}
+      - {eval_time: 70m, alertname: SluiceReloadLostEvents}
+
+  - name: a sink that a reload adds to an old process finds lost offsets before its first scrape
+    interval: 1m
+    input_series:
+      - {series: 'process_start_time_seconds{instance="a"}', values: 0x140}
+      - {series: 'sluice_config_start_timestamp_seconds{instance="a"}', values: 0x69 4200x70}
+      - {series: 'sluice_sink_offsets_lost_total{instance="a",sink="lake",reason="retention"}', values: _x70 5x70}
+    alert_rule_test:
+      - eval_time: 75m
+        alertname: SluiceOffsetsLost
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, sink: lake, reason: retention}
+            exp_annotations: {summary: "Kafka lost offsets of sink lake to retention."}
+      - {eval_time: 135m, alertname: SluiceOffsetsLost}
+
   - name: scratch that stays full, and scratch that a roll empties
     interval: 1m
     input_series:

@@ -55,6 +55,7 @@ func checkAgentPackage(t *testing.T, deb string) {
 	if health := harness.RunBinary(t, start[0], agent.Env, "health"); health.Code != 0 {
 		t.Errorf("%+v", health)
 	}
+	checkReload(t, "sluice-agent", settings, agent.Process)
 	agent.Terminate(t)
 	harness.Must(t, harness.CheckRecords(kafka.Read(t, topic), harness.Want{"app": 5000}).Err())
 }

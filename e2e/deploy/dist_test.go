@@ -53,7 +53,7 @@ func TestReleaseInstalledFromAFreshClone(t *testing.T) {
 	write(t, settings, read(t, clone+"/deployments/systemd/sluice.env"))
 	harness.Must(t, os.RemoveAll(clone))
 	wantVersion(t, prefix+"/bin/sluice-agent", "sluice-agent ")
-	doMainJob(t, settings, prefix+"/bin/sluice", "run", "--env-file", settings)
+	requireCleanStop(t, startMainJob(t, settings, prefix+"/bin/sluice", "run", "--env-file", settings))
 }
 
 func TestReleaseStepsOfTheDockerfile(t *testing.T) {

@@ -48,7 +48,9 @@ func TestThePackageDoesTheMainJobOutsideTheCheckout(t *testing.T) {
 // checkPackage unpacks a .deb, and runs its unit's command line.
 func checkPackage(t *testing.T, deb string) {
 	settings, start := unpack(t, deb, "sluice")
-	doMainJob(t, settings, start...)
+	process := startMainJob(t, settings, start...)
+	checkReload(t, "sluice", settings, process)
+	requireCleanStop(t, process)
 }
 
 // unpack returns the settings file of an unpacked .deb, and its unit's command line.
@@ -66,8 +68,8 @@ func unpack(t *testing.T, deb, name string) (settings string, start []string) {
 	return root + "/etc/sluice/" + name + ".env", start
 }
 
-// doMainJob fills in the packaged settings as their comments say, then has the command move a log into HDFS.
-func doMainJob(t *testing.T, settings string, command ...string) {
+// startMainJob fills in the packaged settings as their comments say, then has the command move a log into HDFS.
+func startMainJob(t *testing.T, settings string, command ...string) *local.Process {
 	t.Helper()
 	kafka, hdfs := harness.Shared(t)
 	name, dir := harness.Name(t), t.TempDir()
@@ -89,6 +91,11 @@ func doMainJob(t *testing.T, settings string, command ...string) {
 		}
 		return harness.Check(hdfs.ReadTree(t, "/"+name), harness.Want{"app": 5000}).Err()
 	})
+	return process
+}
+
+func requireCleanStop(t *testing.T, process *local.Process) {
+	t.Helper()
 	process.Signal(syscall.SIGTERM)
 	if state := process.Wait(); !state.Success() {
 		t.Errorf("after SIGTERM: %s", state)
