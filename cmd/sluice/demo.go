@@ -19,13 +19,22 @@ import (
 	"sluice/cmd/internal/cli"
 )
 
-const maxDemoLines = 5_000_000
+const (
+	maxDemoLines = 5_000_000
+
+	// logLevel is the only one of the user's settings that the demo follows.
+	logLevel = config.Prefix + "_LOG_LEVEL"
+)
 
 func demoVerb(flags *flag.FlagSet) cli.Action {
 	dir := flags.String("dir", "", "store in `DIR`, and not in a new temporary directory")
 	lines := flags.Int("lines", 100_000, "without files, generate a log of `N` lines (100000)")
 	asTable := flags.Bool("iceberg", false, "store access logs as an Iceberg table in DIR/default/access, and print how to query it")
+	cli.DescribeEnvFile(flags, "take "+logLevel+" from `FILE`; any other setting in it is refused, as the demo has its own")
 	return func(c cli.Console, files []string) error {
+		if err := refuseSettings(c); err != nil {
+			return err
+		}
 		if *lines < 1 || *lines > maxDemoLines {
 			return config.UsageError(fmt.Sprintf("--lines must be from 1 to %d", maxDemoLines))
 		}
@@ -56,6 +65,20 @@ func demoVerb(flags *flag.FlagSet) cli.Action {
 		}
 		return demoFiles(c, inputs, *dir, read)
 	}
+}
+
+// refuseSettings keeps a user from taking the demo for a test of their own settings. Those of --env-file were meant for
+// this command, and are refused. Those of the environment may be there for other commands, and get a note.
+func refuseSettings(c cli.Console) error {
+	const instead = "The demo has its own broker, source and sink. `sluice try FILE` runs a sample through your settings, with no Kafka"
+	isLogLevel := func(key string) bool { return key == logLevel }
+	if given := slices.DeleteFunc(c.SettingsInFiles(), isLogLevel); len(given) > 0 {
+		return config.UsageError(fmt.Sprintf("--env-file has settings that would not be used, such as %s. %s", given[0], instead))
+	}
+	if set := slices.DeleteFunc(c.InheritedSettings(), isLogLevel); len(set) > 0 {
+		fmt.Fprintf(c.Stderr, "note: the environment has settings that are not used, such as %s. %s.\n", cli.Printable(set[0]), instead)
+	}
+	return nil
 }
 
 // demoFiles stores the lines as they are, in hourly directories.
@@ -93,7 +116,7 @@ func ship(c cli.Console, inputs string, sink config.Environment) error {
 		"SLUICE_SINK_DEMO_TYPE":    "file",
 		"SLUICE_SINK_DEMO_TOPICS":  "logs",
 		"SLUICE_ADMIN_ADDR":        bridge.AdminOff,
-		"SLUICE_LOG_LEVEL":         cmp.Or(c.Env["SLUICE_LOG_LEVEL"], "warn"),
+		logLevel:                   cmp.Or(c.Env[logLevel], "warn"),
 	}
 	maps.Copy(c.Env, sink)
 	agent, err := load(c)

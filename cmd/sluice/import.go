@@ -21,7 +21,8 @@ func importVerb(flags *flag.FlagSet) cli.Action {
 	flags.StringVar(&options.Agent, "agent", "", "the agent's `NAME`, if the file has several")
 	flags.StringVar(&options.Brokers, "brokers", "", "Kafka's brokers as a `LIST` of host:port, in place of any in the file")
 	flags.StringVar(&options.TopicPrefix, "topic-prefix", "", "the `TEXT` before a channel's name in its new topic; by default the agent's name and a dash")
-	return func(c cli.Console, args []string) error {
+	const reason = "its variables only fill in the ${...} of the Flume file"
+	return cli.WithoutSettings(flags, reason, func(c cli.Console, args []string) error {
 		if len(args) != 1 {
 			return config.UsageError("it takes one Flume properties file")
 		}
@@ -47,7 +48,7 @@ func importVerb(flags *flag.FlagSet) cli.Action {
 			return errors.New("the output is incomplete, because this was not carried over:\n  " + strings.Join(blocked, "\n  "))
 		}
 		return nil
-	}
+	})
 }
 
 // problemsOf reads variables as `sluice check --offline` does, in place of the process's own.
