@@ -25,6 +25,12 @@ type File struct {
 	Split    bool   `json:"split,omitempty"`       // Offset is inside an event whose first part has been sent
 	Done     bool   `json:"done,omitempty"`        // the file was complete, and all of it has been sent
 	Gone     int64  `json:"gone,string,omitempty"` // since when the file is known to be gone, in nanoseconds since 1970
+
+	// In a container's log, Offset is how far the file has been read, and Open is what of that has not been sent.
+	Open Open `json:"-"`
+	// With Split, these are the stream and the time, in milliseconds since 1970, of the line that Offset is in.
+	SplitStream string `json:"split_stream,omitempty"`
+	SplitTime   int64  `json:"split_time,omitempty"`
 }
 
 // Window is the most bytes that each of a File's hashes covers.
@@ -32,12 +38,14 @@ const Window = 1024
 
 // UnmarshalJSON refuses a position that fits no file.
 func (f *File) UnmarshalJSON(data []byte) error {
-	type fields File
-	if err := json.Unmarshal(data, (*fields)(f)); err != nil {
+	stored := storedFile{fileFields: fileFields(*f)}
+	if err := json.Unmarshal(data, &stored); err != nil {
 		return err
 	}
-	if f.Offset < 0 || f.Size < 0 || f.HeadSize < 0 || f.HeadSize > Window {
-		return errors.New("its offset, size or head_size is out of range; delete the record with a tombstone, and its file is sent again")
+	*f = stored.file()
+	validOpen := f.Open.From >= 0 && f.Open.Streams[0].valid() && f.Open.Streams[1].valid()
+	if f.Offset < 0 || f.Size < 0 || f.HeadSize < 0 || f.HeadSize > Window || !validOpen {
+		return errors.New("its offset, size, head_size or open is out of range; delete the record with a tombstone, and its file is sent again")
 	}
 	return nil
 }

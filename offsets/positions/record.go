@@ -133,8 +133,8 @@ func (p Place) SourceRecord(s Source) *kgo.Record {
 func (p Place) FileRecord(id string, f File) *kgo.Record {
 	value, _ := json.Marshal(struct { // plain fields cannot fail
 		versioned
-		File
-	}{versioned{version}, f})
+		storedFile
+	}{versioned{version}, f.stored()})
 	return p.record(p.filePrefix()+id, value)
 }
 

@@ -14,5 +14,6 @@
 // Each scan lists the globs (globs.go), searches nearby for files that have moved (search.go),
 // and matches files with detached positions (identify.go). A file that matches none, and is no
 // copy (copies.go), gets a new position. A position that matches no file is reported (missing.go).
-// Between scans the files take turns at filling batches (turns.go).
+// Between scans the files take turns at filling batches (turns.go). The lines of containers
+// are joined across turns and files (containers.go).
 package tail

@@ -39,6 +39,7 @@ type file struct {
 	gone         bool      // it was deleted, or moved to where no scan finds it
 	gzip         bool
 	copied       bool  // it repeats another file
+	predates     bool  // it is a rotation from before the source's first start, though its time is later
 	nameWasFree  bool  // after it was gone, its name was seen unused, or on an empty file
 	original     *file // the file that unpacking has shown it to repeat
 	queued       bool  // it is among the follower's turns
@@ -60,6 +61,7 @@ type position struct {
 	shrunk          bool  // its file is shorter than Size, and that has been reported
 	readFrom        int   // the scan that must come before it is read again
 
+	knownSince   time.Time // when it was made, or read from Kafka
 	detachedAt   time.Time // when it was detached
 	misses       int       // scans that have not found its content
 	soughtIn     int       // the last scan that searched for it
@@ -73,6 +75,17 @@ type position struct {
 // finished reports whether the file was seen to be deleted, so that it cannot have grown.
 func (pos *position) finished() bool { return pos.Inode == 0 && pos.Gone != 0 }
 
+// sentTo returns an offset before which all of the file has been sent.
+func sentTo(pos *positions.File) int64 {
+	offset := pos.Offset
+	for _, unsent := range pos.Open.Streams {
+		if unsent.To > 0 {
+			offset = min(offset, unsent.From)
+		}
+	}
+	return offset
+}
+
 func (pos *position) origin() string { return cmp.Or(pos.Origin, pos.Path) }
 
 // log is the files that have had one name, oldest first. They share a partition.
@@ -80,6 +93,7 @@ type log struct {
 	live      string
 	lane      uint32
 	positions []*position
+	joining
 }
 
 // live returns the name of the file's log.

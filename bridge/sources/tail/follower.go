@@ -11,6 +11,7 @@ import (
 
 	"sluice/bridge/sources"
 	"sluice/bridge/sources/internal/commit"
+	"sluice/bridge/sources/internal/container"
 	"sluice/bridge/sources/internal/cursor"
 	"sluice/bridge/sources/internal/notify"
 	"sluice/offsets/positions"
@@ -29,6 +30,7 @@ type follower struct {
 	globs        globs
 	rotatedPaths globs
 	reader       *cursor.Reader
+	containers   *cursor.Containers // nil unless FORMAT=container
 	watcher      *notify.Watcher
 	meters       meters
 	now          time.Time
@@ -71,6 +73,9 @@ type progress struct {
 	unpacking *file               // gzip files are read one at a time, to bound memory
 	committed int64
 
+	due          map[*log]time.Time // containers' logs with open events, and when to look at those
+	joinerMemory int
+
 	beforeWatermark          []*position // once these have reached their watermarkOffset, watermark becomes nextWatermark
 	nextWatermark, watermark time.Time
 }
@@ -78,6 +83,7 @@ type progress struct {
 type meters struct {
 	cursor.Losses
 	files, open, unreadable, held prometheus.Gauge
+	unfinished                    prometheus.Counter
 }
 
 func newFollower(s *Settings, rt sources.Runtime) *follower {
@@ -95,11 +101,16 @@ func newFollower(s *Settings, rt sources.Runtime) *follower {
 			open:       m.Gauge("open_files", "Files that are open."),
 			unreadable: m.Gauge("unreadable_files", "Files that cannot be read."),
 			held:       m.Gauge("held_bytes", "Bytes of deleted files that are held open until Kafka has them."),
+			unfinished: m.Counter("unfinished_lines_total", "Partial lines of containers that were sent without their end."),
 		},
 	}
 	m.DiscrepancyKinds(filePassedOver)
 	holes := m.Counter("hole_bytes_total", "NUL bytes skipped in files, as a crash leaves them, or truncation under a writer that does not append.")
 	fo.reader.Holes = func(bytes int) { holes.Add(float64(bytes)) }
+	unparsed := m.Counter("unparsed_lines_total", "Lines that are in no container runtime's format, and were sent as they are.")
+	if s.readsContainers() {
+		fo.containers = fo.reader.ForContainers(s.MultilineTimeout, unparsed.Inc)
+	}
 	return fo
 }
 
@@ -108,7 +119,7 @@ func (fo *follower) Resume(state positions.State, now time.Time) {
 	fo.now = now
 	fo.progress = progress{
 		positions: map[string]*position{}, detached: map[string]*position{}, changed: map[string]*position{},
-		outsideGlobs: map[string]*position{}, logs: map[string]*log{}, waiting: map[*file]time.Time{},
+		outsideGlobs: map[string]*position{}, logs: map[string]*log{}, waiting: map[*file]time.Time{}, due: map[*log]time.Time{},
 	}
 	ranBefore := state.Source != nil && !state.Source.Since.IsZero()
 	if ranBefore {
@@ -151,13 +162,23 @@ func (fo *follower) Resume(state positions.State, now time.Time) {
 }
 
 func (fo *follower) addPosition(id string, stored positions.File) *position {
-	pos := &position{id: id, File: stored}
+	if fo.containers == nil {
+		stored = stored.Rewound()
+		stored.SplitStream, stored.SplitTime = "", 0
+	}
+	pos := &position{id: id, File: stored, knownSince: fo.now}
 	live := parseName(pos.origin()).live
 	if fo.logs[live] == nil {
 		fo.logs[live] = &log{live: live, lane: fo.reader.Lane(live)}
+		if fo.containers != nil {
+			fo.logs[live].name, _ = container.NameOf(live)
+		}
 	}
 	pos.log, fo.positions[id] = fo.logs[live], pos
 	pos.log.positions = append(pos.log.positions, pos)
+	if pos.Open.Any() {
+		fo.due[pos.log] = fo.now
+	}
 	return pos
 }
 
@@ -185,10 +206,14 @@ func (fo *follower) Look(now time.Time) (ready bool, next time.Time) {
 			soon(!at.IsZero(), at)
 		}
 	}
+	for l, at := range fo.due {
+		ready = ready || fo.isDue(l, at)
+		soon(now.Before(at), at)
+	}
 	soon(!fo.rt.Once, fo.nextScan)
 	soon(fo.scanSoon, fo.earliestScan)
 	soon(len(fo.active)+len(fo.held) > 0, fo.nextPoll)
-	return len(fo.changed) > 0 || slices.ContainsFunc(fo.turns, fo.mayRead), next
+	return ready || len(fo.changed) > 0 || slices.ContainsFunc(fo.turns, fo.mayRead), next
 }
 
 func (fo *follower) takeHints() {
@@ -249,6 +274,11 @@ func (fo *follower) Progress() commit.Progress {
 	for f := range fo.waiting {
 		p.Backlog += f.unread()
 	}
+	for l := range fo.due {
+		for _, pos := range l.positions {
+			p.Backlog += pos.Open.Bytes()
+		}
+	}
 	var held int64
 	for f := range fo.held {
 		held += f.stat.Size
@@ -259,10 +289,10 @@ func (fo *follower) Progress() commit.Progress {
 		case pos.lastBatch > fo.committed:
 			p.AtRisk += f.unread() + pos.Offset - pos.committedOffset
 		default:
-			p.AtRisk += f.unread()
+			p.AtRisk += f.unread() + pos.Open.Bytes()
 		}
 	}
-	p.Finished = fo.rt.Once && fo.resumed && !fo.scanSoon && len(fo.turns) == 0
+	p.Finished = fo.rt.Once && fo.resumed && !fo.scanSoon && len(fo.turns) == 0 && len(fo.due) == 0
 	fo.meters.held.Set(float64(held))
 	fo.meters.open.Set(float64(len(fo.opened)))
 	return p

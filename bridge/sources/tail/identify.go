@@ -14,7 +14,7 @@ import (
 // then by name and content, then by content alone. What is left, and is no copy, is a new file.
 func (fo *follower) identify(unknown []*file, l *listing) {
 	unknown = slices.DeleteFunc(unknown, func(f *file) bool {
-		f.wanted = f.wanted || f.role == rotation && f.stat.Modified >= fo.since.UnixNano()
+		f.wanted = f.wanted || f.role == rotation && !f.predates && f.stat.Modified >= fo.since.UnixNano()
 		return f.stat.Size == 0 || f.err != nil && !fo.worthRetrying(f)
 	})
 	detached := newDetachedIndex(fo.detached)
@@ -142,6 +142,10 @@ func (fo *follower) begin(f *file, wait bool) error {
 	}
 	if err := fo.reassignPosition(f, head); err != nil || wait {
 		return err
+	}
+	if fo.predatesSource(f, head) {
+		f.predates, f.wanted = true, false
+		return nil
 	}
 	start := cursor.Start(head)
 	if f.skip > 0 && f.inherited && !f.gzip {

@@ -38,6 +38,8 @@ func (fo *follower) reportMissing(l *listing, unsettled map[string]bool) {
 	for log := range shortened {
 		if log.positions = slices.DeleteFunc(log.positions, func(pos *position) bool { return fo.positions[pos.id] == nil }); len(log.positions) == 0 {
 			delete(fo.logs, log.live)
+			delete(fo.due, log)
+			fo.joinerMemory -= log.memory
 		}
 	}
 	for id, pos := range fo.outsideGlobs {

@@ -11,7 +11,7 @@ import (
 
 // successor returns the next file of a rotated file's log, if nothing of that has been sent.
 func (fo *follower) successor(f *file) *file {
-	if fo.settings.MultilineStart.Regexp == nil || !f.rotated() {
+	if !fo.settings.Multiline() || !f.rotated() {
 		return nil
 	}
 	for _, pos := range f.position.log.positions {

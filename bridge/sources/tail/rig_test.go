@@ -20,7 +20,8 @@ type rig struct {
 	variables []string
 	agent     *Agent
 	follower  *follower
-	written   time.Time // the file system's clock
+	tune      func(*Agent) // if set, changes each process before its source is made
+	written   time.Time    // the file system's clock
 }
 
 func newRig(t *testing.T, glob string, variables ...string) *rig {
@@ -46,6 +47,9 @@ func (r *rig) start() {
 	r.close()
 	settings := &Settings{}
 	r.agent = NewAgent(r.t, settings, nil, r.variables...)
+	if r.tune != nil {
+		r.tune(r.agent)
+	}
 	r.follower = newFollower(settings, r.agent.Runtime)
 	r.follower.elapsed = func(time.Time) time.Duration { return time.Millisecond } // so that a seed repeats a run
 	r.Use(r.follower, r.agent, &settings.Common, r.follower.reader.Space())

@@ -92,7 +92,7 @@ func (fo *follower) register(s listedFile) {
 	}
 	renamed := f.path != s.path
 	if renamed && f.content == nil && f.position == nil {
-		f.wanted, f.log, f.extent = false, "", cursor.Extent{} // this may be another file with the same inode
+		f.wanted, f.predates, f.log, f.extent = false, false, "", cursor.Extent{} // this may be another file with the same inode
 	}
 	f.path, f.target, f.link, f.role, f.scan, f.gone = s.path, s.target, s.link, s.role, fo.scans, false
 	f.wanted = f.wanted || s.role == matched
@@ -147,7 +147,7 @@ func (fo *follower) hold(f *file) bool {
 func (fo *follower) release(f *file) bool {
 	done := f.size() == 0 || f.err != nil
 	if pos := f.position; pos != nil {
-		done = (f.unread() == 0 || f.err != nil) && pos.lastBatch <= fo.committed
+		done = (f.unread() == 0 && !pos.Open.Any() || f.err != nil) && pos.lastBatch <= fo.committed
 	}
 	if done = done && fo.quiet(f, fo.settings.RotateWait) && fo.scans >= f.keepUntil; done {
 		fo.drop(f)
@@ -226,6 +226,8 @@ func (fo *follower) proposeWatermark(l *listing) {
 			return
 		case pos != nil && f.unread() > 0:
 			pos.watermarkOffset, due = f.end(), append(due, pos)
+		case pos != nil && pos.Open.Any():
+			pos.watermarkOffset, due = pos.Offset, append(due, pos)
 		}
 	}
 	fo.beforeWatermark, fo.nextWatermark = due, fo.now
@@ -235,7 +237,11 @@ func (fo *follower) proposeWatermark(l *listing) {
 func (fo *follower) advanceWatermark() {
 	for len(fo.beforeWatermark) > 0 {
 		pos := fo.beforeWatermark[len(fo.beforeWatermark)-1]
-		if pos.Offset < pos.watermarkOffset && fo.positions[pos.id] == pos {
+		reached := sentTo(&pos.File)
+		if fo.now.Sub(fo.nextWatermark) > fo.settings.PartialTimeout {
+			reached = pos.Offset // a line that keeps growing may stay open for ever
+		}
+		if reached < pos.watermarkOffset && fo.positions[pos.id] == pos {
 			return
 		}
 		fo.beforeWatermark = fo.beforeWatermark[:len(fo.beforeWatermark)-1]

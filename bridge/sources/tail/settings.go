@@ -15,6 +15,7 @@ import (
 	"sluice/bridge/sources"
 	"sluice/bridge/sources/internal/commit"
 	"sluice/bridge/sources/internal/cursor"
+	"sluice/bridge/sources/internal/lines"
 )
 
 // Kind is the source of type tail.
@@ -28,9 +29,11 @@ type Settings struct {
 	Exclude      config.List `env:"EXCLUDE" desc:"Globs of files to leave out. One without a slash is matched against the file's name alone."`
 	RotatedPaths config.List `env:"ROTATED_PATHS" desc:"Globs of where rotation moves files, if that is not the log's folder or one just below it. Only files that prove to be a followed log's are read."`
 	Start        string      `env:"START" default:"beginning" oneof:"beginning,end" desc:"Where to begin in the files that exist when the source runs for the very first time."`
+	Format       string      `env:"FORMAT" default:"lines" oneof:"lines,container" desc:"With container, the files are logs that containerd, CRI-O or Docker wrote: events are the containers' own lines, with headers for pod, stream and time."`
 	sources.Common
 	cursor.Settings
 	MultilineTimeout time.Duration `env:"MULTILINE_TIMEOUT" default:"2s" min:"10ms" desc:"How long a file must be quiet before its last event is taken as complete."`
+	PartialTimeout   time.Duration `env:"PARTIAL_TIMEOUT" default:"5m" min:"1s" desc:"With FORMAT=container, how long a partial line waits for its next part while its container may still run."`
 	RotateWait       time.Duration `env:"ROTATE_WAIT" default:"5s" min:"10ms" desc:"How long a rotated or deleted file must be quiet before its unfinished last line is sent, and a deleted one is closed."`
 	PollInterval     time.Duration `env:"POLL_INTERVAL" default:"1s" min:"10ms" desc:"How often all files are looked at. With very many, the pause grows so that looking takes 1% of a core."`
 	MaxOpenFiles     int           `env:"MAX_OPEN_FILES" default:"0" min:"0" desc:"The most files held open; idle ones are closed first. 0 means a quarter of the process's limit, up to 4096."`
@@ -38,10 +41,18 @@ type Settings struct {
 	FlumePositionFile string `env:"FLUME_POSITION_FILE" desc:"The taildir_position.json of a stopped Flume agent. When the source runs for the very first time, it goes on from there in the files that it names."`
 }
 
+func (s *Settings) readsContainers() bool { return s.Format == "container" }
+
 // Validate implements config.Settings.
 func (s *Settings) Validate(scope *config.Scope) {
 	s.Common.Validate(scope)
-	s.Check(scope)
+	s.Check(scope, s.readsContainers())
+	if s.readsContainers() && s.Charset != (lines.Charset{}) {
+		scope.Problem("CHARSET", "cannot be used with "+scope.Key("FORMAT")+"=container, which passes a container's bytes untouched; remove it")
+	}
+	if !s.readsContainers() && scope.IsSet("PARTIAL_TIMEOUT") {
+		scope.Warn("PARTIAL_TIMEOUT", "does nothing without "+scope.Key("FORMAT")+"=container")
+	}
 	for i, glob := range s.Paths {
 		s.Paths[i] = checkGlob(scope, "PATHS", glob)
 	}

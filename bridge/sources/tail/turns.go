@@ -41,7 +41,7 @@ func (fo *follower) mayRead(f *file) bool {
 		return true // its turn takes it out of the queue
 	}
 	switch {
-	case fo.stopping && pos.Serial > pos.log.lastInOrder():
+	case fo.stopping && pos.Serial > pos.log.lastInOrder() && !pos.log.isOpenInDeletedFile():
 		return f.gone
 	case fo.stopping:
 	case fo.scans < pos.readFrom:
@@ -76,6 +76,11 @@ func (l *log) lastInOrder() (serial int64) {
 // Fill implements commit.Reader. Files take turns, so a busy one starves no other.
 func (fo *follower) Fill(b *commit.Batch, now time.Time) (more bool) {
 	fo.now = now
+	fo.visitDue(b)
+	turn := fo.turn
+	if fo.containers != nil {
+		turn = fo.containerTurn
+	}
 	for turns, passed := 0, 0; passed < len(fo.turns) && turns < mostTurns; {
 		f := fo.turns[0]
 		if !fo.mayRead(f) {
@@ -88,7 +93,7 @@ func (fo *follower) Fill(b *commit.Batch, now time.Time) (more bool) {
 		if f.position == nil || f.err != nil {
 			continue
 		}
-		outcome := fo.turn(b, f)
+		outcome := turn(b, f)
 		if outcome == cursor.BatchFull { // it is first in the next batch, where a long line fits
 			fo.turns, f.queued = slices.Insert(fo.turns, 0, f), true
 			break
@@ -128,12 +133,15 @@ func (fo *follower) turn(b *commit.Batch, f *file) cursor.Outcome {
 	end, again := fo.ending(f)
 	var outcome cursor.Outcome
 	var err error
-	if end != lines.Open && fo.successor(f) != nil {
+	switch {
+	case fo.containers != nil:
+		outcome, err = pos.log.joiner.Turn(b, f.content, &pos.File, end)
+	case end != lines.Open && fo.successor(f) != nil:
 		var rest time.Time
 		if outcome, rest, err = fo.readAcross(b, f, end); !rest.IsZero() {
 			end, again = lines.Open, rest
 		}
-	} else {
+	default:
 		outcome, err = fo.reader.Turn(b, f.content, &pos.File, pos.log.lane, end)
 	}
 	if err == nil {
@@ -179,9 +187,9 @@ func (fo *follower) saveIfChanged(pos *position, before positions.File, b *commi
 	if pos.File != before {
 		fo.changed[pos.id] = pos
 	}
-	if pos.Offset != before.Offset {
+	if pos.Offset != before.Offset || pos.Open != before.Open {
 		if pos.lastBatch <= fo.committed {
-			pos.committedOffset = before.Offset
+			pos.committedOffset = sentTo(&before)
 		}
 		pos.lastBatch = b.Number
 	}
@@ -193,7 +201,10 @@ func (fo *follower) ending(f *file) (lines.End, time.Time) {
 	if fo.rt.Once || fo.stopping && f.gone {
 		return lines.Final, time.Time{}
 	}
-	if s.MultilineStart.Regexp != nil && (rotated || f.gzip) {
+	if fo.containers != nil {
+		return fo.containerEnding(f)
+	}
+	if s.Multiline() && (rotated || f.gzip) {
 		// The rest of its last event may be in a file that only a scan can find.
 		if paused := f.changedAt.Add(s.MultilineTimeout); fo.scannedAt.Before(paused) {
 			if fo.now.Before(paused) {
@@ -210,7 +221,7 @@ func (fo *follower) ending(f *file) (lines.End, time.Time) {
 	if rotated {
 		again = f.changedAt.Add(s.RotateWait)
 	}
-	if s.MultilineStart.Regexp == nil || fo.quiet(f, s.MultilineTimeout) {
+	if !s.Multiline() || fo.quiet(f, s.MultilineTimeout) {
 		return lines.Paused, again
 	}
 	return lines.Open, f.changedAt.Add(s.MultilineTimeout)
@@ -231,6 +242,9 @@ func (fo *follower) reachEnd(f *file, end lines.End, again time.Time) {
 	}
 	// An unfinished line in a live file may stay so for ever. Later files and the watermark do not wait for it.
 	if pos.Offset >= pos.Size || again.IsZero() {
-		pos.readFirstTo, pos.watermarkOffset = 0, 0
+		pos.readFirstTo = 0
+		if pos.watermarkOffset = min(pos.watermarkOffset, pos.Offset); !pos.Open.Any() {
+			pos.watermarkOffset = 0
+		}
 	}
 }

@@ -88,6 +88,7 @@ func (c *Content) Seek(pos *positions.File, offset int64) error {
 	}
 	if err == nil {
 		pos.Offset, pos.Tail, pos.Split = offset, xxhash.Sum64(tail), false
+		pos.SplitStream, pos.SplitTime = "", 0
 	}
 	return err
 }

@@ -42,17 +42,21 @@ type Reader struct {
 	head     [positions.Window]byte
 	block    []byte // for measuring
 	turns    uint32
+	longest  int     // how many bytes always suffice to cut an event
+	joiner   *Joiner // during its turn
 }
 
 // NewReader returns the reader of a source.
 func NewReader(rt sources.Runtime, common *sources.Common, s *Settings) *Reader {
-	return &Reader{settings: s, agent: rt.AgentID, splitter: lines.Splitter{
-		MaxSize: int(common.MaxEventSize), Start: s.MultilineStart.Regexp, MaxLines: s.MultilineMaxLines,
+	r := &Reader{settings: s, agent: rt.AgentID, splitter: lines.Splitter{
+		MaxSize: int(common.MaxEventSize), Start: s.MultilineStart.Regexp, Presets: s.MultilinePresets, MaxLines: s.MultilineMaxLines,
 	}}
+	r.longest = r.splitter.Need()
+	return r
 }
 
 // Space is the bytes that an empty batch must offer.
-func (r *Reader) Space() int { return positions.Window + len("\xef\xbb\xbf") + r.splitter.Need() }
+func (r *Reader) Space() int { return positions.Window + len("\xef\xbb\xbf") + r.longest }
 
 // Lane returns the lane of the files that share a name.
 func (r *Reader) Lane(name string) uint32 { return uint32(xxhash.Sum64String(r.agent + "\x00" + name)) }
@@ -149,6 +153,9 @@ func (r *Reader) addEventsAroundHoles(b *commit.Batch, pos *positions.File, head
 }
 
 func (r *Reader) addEvents(b *commit.Batch, pos *positions.File, data []byte, base int64, at int, lane uint32, end lines.End) int {
+	if r.joiner != nil {
+		return r.joiner.addEvents(b, pos, data, base, at, end)
+	}
 	lane = r.laneOfTurn(lane)
 	named := r.nameHeaders(b, pos)
 	for !b.Full() {

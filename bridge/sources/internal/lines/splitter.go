@@ -9,8 +9,8 @@ import (
 	"golang.org/x/text/encoding"
 )
 
-// startWindow is how much of a line the start pattern sees.
-const startWindow = 4096
+// StartWindow is how much of a line the start pattern and the presets see.
+const StartWindow = 4096
 
 // End says what may follow the bytes at hand.
 type End int
@@ -25,8 +25,9 @@ const (
 // Splitter cuts events. It is not safe for concurrent use.
 type Splitter struct {
 	MaxSize  int            // of an event, in the file's bytes
-	Start    *regexp.Regexp // matches an event's first line; nil makes each line an event
-	MaxLines int            // of an event, with Start
+	Start    *regexp.Regexp // matches an event's first line
+	Presets  Presets        // count without Start; with neither, each line is an event
+	MaxLines int            // of an event
 
 	charset Charset
 	decoder *encoding.Decoder
@@ -44,8 +45,13 @@ func (s *Splitter) Use(c Charset) {
 	}
 }
 
+// Unit is the bytes in the smallest character of the charset in use.
+func (s *Splitter) Unit() int { return s.charset.Unit() }
+
+func (s *Splitter) multiline() bool { return s.Start != nil || s.Presets != 0 }
+
 // Need is how many bytes always suffice for Next to cut an event.
-func (s *Splitter) Need() int { return s.limit() + startWindow }
+func (s *Splitter) Need() int { return s.limit() + StartWindow }
 
 // limit is the longest event with its line end, CRLF in UTF-16 at the most.
 func (s *Splitter) limit() int { return s.MaxSize + 4 }
@@ -56,7 +62,7 @@ func (s *Splitter) limit() int { return s.MaxSize + 4 }
 // or is appended to arena.
 func (s *Splitter) Next(data []byte, end End, arena *[]byte) (body []byte, n int, more bool) {
 	n = s.lineLength(data, end, s.limit())
-	if s.Start != nil && n > 0 {
+	if s.multiline() && n > 0 {
 		n = s.continuation(data, n, end)
 	}
 	if n == 0 {
@@ -79,8 +85,8 @@ func (s *Splitter) Next(data []byte, end End, arena *[]byte) (body []byte, n int
 			n = read
 		}
 	}
-	if s.Start != nil && bytes.Contains(body, crlf) {
-		body = appendWithLF(arena, body)
+	if s.multiline() && bytes.Contains(body, crlf) {
+		body = AppendWithLF(arena, body)
 	}
 	return body[:len(body):len(body)], n, more
 }
@@ -98,13 +104,17 @@ func (s *Splitter) lineLength(data []byte, end End, limit int) int {
 
 // continuation extends an event of n bytes over the lines that start no other.
 func (s *Splitter) continuation(data []byte, n int, end End) int {
+	var trace Trace
+	if s.Start == nil {
+		trace = s.Presets.Begin(s.text(data[:min(n, StartWindow)]))
+	}
 	for count := 1; count < s.MaxLines && n < s.limit(); count++ {
 		rest := data[n:]
-		length := s.lineLength(rest, end, startWindow)
-		if length > 0 && s.starts(rest[:length]) {
+		length := s.lineLength(rest, end, StartWindow)
+		if length > 0 && !s.continues(&trace, rest[:length]) {
 			break
 		}
-		if length == startWindow || n+length > s.limit() {
+		if length == StartWindow || n+length > s.limit() {
 			length = s.lineLength(rest, end, s.limit()-n)
 		}
 		if length == 0 {
@@ -118,23 +128,40 @@ func (s *Splitter) continuation(data []byte, n int, end End) int {
 	return n
 }
 
-// Begins reports whether data's first line, as far as it is there, starts an event.
+// Begins reports whether data's first line, as far as it is there, starts an event whatever came before.
 func (s *Splitter) Begins(data []byte) bool {
-	return s.starts(data[:s.lineLength(data, Final, startWindow)])
+	return s.Start != nil && s.Start.Match(s.text(data[:s.lineLength(data, Final, StartWindow)]))
 }
 
-func (s *Splitter) starts(line []byte) bool {
+// continues reports whether a line joins the event before it, and moves trace past it.
+func (s *Splitter) continues(trace *Trace, line []byte) (yes bool) {
+	if s.Start != nil {
+		return !s.Start.Match(s.text(line))
+	}
+	*trace, yes = s.Presets.Continue(*trace, s.text(line))
+	return yes
+}
+
+// text returns a line without its end, as UTF-8. It is valid until the next call.
+func (s *Splitter) text(line []byte) []byte {
 	line = s.charset.chomp(line)
 	if s.decoder != nil {
 		s.scratch, _ = appendDecoded(s.scratch[:0], s.decoder, line, true)
 		line = s.scratch
 	}
-	return s.Start.Match(line)
+	return line
 }
+
+// Chomp removes the end of a line in UTF-8.
+func Chomp(line []byte) []byte { return Charset{}.chomp(line) }
+
+// FirstPart returns up to size bytes of a longer text in UTF-8, and cuts neither a character nor a CRLF.
+func FirstPart(text []byte, size int) []byte { return wholeRunes(Charset{}.trim(text[:size], '\r')) }
 
 var crlf = []byte("\r\n")
 
-func appendWithLF(arena *[]byte, body []byte) []byte {
+// AppendWithLF appends body to arena with LF for each CRLF, and returns the copy.
+func AppendWithLF(arena *[]byte, body []byte) []byte {
 	from := len(*arena)
 	for {
 		line, rest, found := bytes.Cut(body, crlf)
