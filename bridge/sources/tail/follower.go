@@ -171,7 +171,7 @@ func (fo *follower) addPosition(id string, stored positions.File) *position {
 	if fo.logs[live] == nil {
 		fo.logs[live] = &log{live: live, lane: fo.reader.Lane(live)}
 		if fo.containers != nil {
-			fo.logs[live].name, _ = container.NameOf(live)
+			fo.logs[live].name = container.NameOf(live)
 		}
 	}
 	pos.log, fo.positions[id] = fo.logs[live], pos

@@ -94,7 +94,7 @@ func sortByAge(files []*file) {
 	})
 	places := map[string][]int{} // of each log's rotations
 	for i, f := range list {
-		if files[i] = f.file; f.live == 0 && !f.gone {
+		if files[i] = f.file; f.live == 0 && (!f.gone || parseName(f.path).dated) {
 			places[f.file.live()] = append(places[f.file.live()], i)
 		}
 	}
