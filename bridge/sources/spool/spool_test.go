@@ -301,3 +301,13 @@ func TestLongerFileInPlaceOfADeletedOneIsSentWhole(t *testing.T) {
 	r.start()
 	r.expect("header\nheader\nrow\n")
 }
+
+func TestPresetsJoinTraces(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "MULTILINE_PRESETS=java")
+	want := []string{"one", "two\njava.io.IOException\n\tat A.b(A.java:1)", "three"}
+	r.write("a.log", strings.Join(want, "\n"))
+	if r.Drain(longWhile); !slices.Equal(r.Bodies(), want) {
+		t.Errorf("got %q", r.Bodies())
+	}
+}

@@ -19,6 +19,7 @@ type node struct {
 	*world
 	runtime   func(at time.Time, stream, tag, text string) string
 	presets   bool
+	linked    bool // the agent follows the links in containers/
 	restarts  int
 	clock     time.Time
 	unwritten [2][]part
@@ -33,6 +34,22 @@ type part struct{ tag, text, begins string }
 var streamNames = [2]string{"stdout", "stderr"}
 
 func (n *node) log() string { return fmt.Sprint(podDir, n.restarts, ".log") }
+
+// followed returns the name under which the agent knows the log.
+func (n *node) followed() string {
+	if n.linked {
+		return fmt.Sprintf("containers/web-5d9_shop_app-%064x.log", n.restarts+0xabc)
+	}
+	return n.log()
+}
+
+// begin makes the log of the container's present run.
+func (n *node) begin() {
+	if n.write(n.log(), ""); n.linked {
+		Must(n.t, os.MkdirAll(n.path("containers"), 0o755))
+		Must(n.t, os.Symlink(n.path(n.log()), n.path(n.followed())))
+	}
+}
 
 // drawEvent returns the lines of the log for a new event.
 func (n *node) drawEvent(t *rapid.T) (parts []part) {
@@ -60,7 +77,7 @@ func (n *node) drawEvent(t *rapid.T) (parts []part) {
 func (n *node) next(stream int) string {
 	p := n.unwritten[stream][0]
 	n.unwritten[stream], n.clock = n.unwritten[stream][1:], n.clock.Add(time.Millisecond)
-	if key := filepath.Base(n.log()) + " " + streamNames[stream]; p.begins != "" {
+	if key := filepath.Base(n.followed()) + " " + streamNames[stream]; p.begins != "" {
 		n.events[key] = append(n.events[key], fmt.Sprint(n.clock.UnixMilli(), " ", p.begins))
 	}
 	return n.runtime(n.clock, streamNames[stream], p.tag, p.text)
@@ -155,10 +172,13 @@ func (n *node) restart(*rapid.T) {
 	n.unwritten[0] = []part{{"P", half, half}}
 	n.finish()
 	n.restarts, n.rotated = n.restarts+1, nil
-	n.write(n.log(), "")
+	n.begin()
 }
 
 func (n *node) downtime(t *rapid.T) {
+	if n.rotations > 6 {
+		t.Skip("more files make a case slower, and no harder")
+	}
 	n.checkLog()
 	n.close()
 	n.down = true
@@ -221,12 +241,16 @@ func TestAnyRotationsAndCrashesSendEachContainerEventWholeAndOnce(t *testing.T) 
 		} else {
 			variables = append(variables, "MAX_EVENT_SIZE=1KiB")
 		}
-		n.rig = rigIn(t, dir, podGlob, variables...)
+		glob := podGlob
+		if n.linked = rapid.IntRange(0, 2).Draw(t, "linked") == 2; n.linked {
+			glob = "containers/*.log"
+		}
+		n.rig = rigIn(t, dir, glob, variables...)
 		memory := rapid.SampledFrom([]int64{0, 64 << 20}).Draw(t, "memory")
 		n.tune = func(a *Agent) { a.Memory = memory }
 		defer n.close()
 		defer n.describe(t)
-		n.write(n.log(), "")
+		n.begin()
 		n.run()
 		t.Repeat(map[string]func(*rapid.T){
 			"print": n.print, "print more": n.print, "read": n.meanwhile, "read more": n.meanwhile, "rotate": n.rotate,

@@ -132,6 +132,22 @@ func TestRotationInsideAnEventDoesNotCutIt(t *testing.T) {
 	}
 }
 
+func TestPresetsJoinATraceThatARotationCuts(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, live, "MULTILINE_PRESETS=python")
+	r.write(live, "one\ntwo\nTraceback (most recent call last):\n")
+	r.start()
+	r.Drain(0)
+	for i, text := range []string{"  File \"a\", line 1\n", "KeyError: 1\nthree\n", "four\n"} {
+		r.rename(live, live+"-2026010"+string(rune('1'+i)))
+		r.write(live, text)
+	}
+	r.run()
+	if want := []string{"one", "two\nTraceback (most recent call last):\n  File \"a\", line 1\nKeyError: 1", "three", "four"}; !slices.Equal(r.Bodies(), want) {
+		t.Errorf("got %q", r.Bodies())
+	}
+}
+
 func TestRestThatComesLateOrIsAHeaderJoinsNoEvent(t *testing.T) {
 	r := started(t, live, "#header\n1 one\n", `MULTILINE_START=^\d`)
 	r.write(live, "2 two\n")

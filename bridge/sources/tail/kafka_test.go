@@ -3,6 +3,7 @@ package tail
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -190,4 +191,21 @@ func TestLivingTwinIsReportedAndYieldedTo(t *testing.T) {
 	}
 	Append(t, path, "four\n")
 	Same(t, b.Await(t, "four"), "one\ntwo\nthree\nfour\n")
+}
+
+func TestPartialLineOutlivesAStopAndAKillAndEndsWithASingleRun(t *testing.T) {
+	t.Parallel()
+	b, path := NewBroker(t), filepath.Join(t.TempDir(), podLog)
+	variables := []string{"PATHS=" + path, "FORMAT=container"}
+	for i, end := range []func(*Running) error{(*Running).Stop, (*Running).Kill} {
+		last := fmt.Sprint("line ", i)
+		Append(t, path, cri("err P 4111 ", "out F "+last))
+		_, run := start(t, b, false, variables...)
+		b.Await(t, last)
+		Must(t, end(run))
+	}
+	Append(t, path, cri("err F 1111", "out P half"))
+	_, run := start(t, b, true, variables...)
+	Must(t, run.Wait())
+	Same(t, b.Await(t, "half"), "line 0\nline 1\n4111 4111 1111\nhalf\n")
 }

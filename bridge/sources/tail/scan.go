@@ -94,6 +94,9 @@ func (fo *follower) register(s listedFile) {
 	if renamed && f.content == nil && f.position == nil {
 		f.wanted, f.predates, f.log, f.extent = false, false, "", cursor.Extent{} // this may be another file with the same inode
 	}
+	if renamed && f.link && f.wanted && f.position == nil && s.role == neighbour {
+		f.log, f.firstAt = f.path, f.target // its new name does not tell that the link led to it
+	}
 	f.path, f.target, f.link, f.role, f.scan, f.gone = s.path, s.target, s.link, s.role, fo.scans, false
 	f.wanted = f.wanted || s.role == matched
 	delete(fo.held, f)
