@@ -279,3 +279,26 @@ func TestTenthRotationIsKnownAsTheFirst(t *testing.T) {
 	r.run()
 	r.expect("once\n")
 }
+
+func TestRollbackInTheMiddleOfARotationBehindALinkKeepsAllFilesInOrder(t *testing.T) {
+	t.Parallel()
+	const target = "pod/0.log"
+	rotated := numbered(target + ".20260131-12000%d")
+	r := newRig(t, live, "MAX_OPEN_FILES=2")
+	r.write(target, "")
+	r.link(target)
+	r.run()
+	for i := range 3 {
+		r.write(rotated(i), Numbered("line", i, i+1))
+	}
+	r.write(target, "line 3\n")
+	r.Pass(time.Second)
+	r.follower.closeAll() // as with more files than may be open
+	Must(t, r.follower.open(r.follower.byPath[r.path(live)]))
+	r.write(rotated(2)+".gz", Gzip(r.read(rotated(2))))
+	r.remove(rotated(2))
+	r.rename(target, rotated(3))
+	r.Rollback()
+	r.write(target, "line 4\n")
+	r.expect(Numbered("line", 0, 5))
+}

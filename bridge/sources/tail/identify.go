@@ -45,7 +45,7 @@ func (fo *follower) identify(unknown []*file, l *listing) {
 		pass(byName)
 		fo.recognize(unknown, l, unsettled)
 	}
-	if unseen := fo.findUnseen(l); len(unseen) > 0 {
+	if unseen := fo.findUnseen(l, unknown); len(unseen) > 0 {
 		all := map[*file]bool{}
 		for _, f := range slices.Concat(unknown, unseen) {
 			all[f] = true

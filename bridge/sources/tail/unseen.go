@@ -14,7 +14,7 @@ const filePassedOver = "file_passed_over"
 // findUnseen returns the files that were written and rotated between two scans, or while the agent was down, under
 // names that no glob matches. It finds them from a known rotation of the same log: their paths differ from its
 // path only in numbers, and they were written later.
-func (fo *follower) findUnseen(l *listing) (found []*file) {
+func (fo *follower) findUnseen(l *listing, unknown []*file) (found []*file) {
 	// Files older than the watermark have been sent, even if their positions have expired since.
 	recent := fo.since.UnixNano()
 	if fo.watermark.After(fo.since) {
@@ -50,6 +50,12 @@ func (fo *follower) findUnseen(l *listing) (found []*file) {
 	for _, live := range l.links {
 		if f := fo.byPath[live.path]; f.position == nil {
 			found = fo.findBesideTarget(l, live, recent, found)
+		}
+	}
+	// In the middle of a rotation a link leads nowhere. A file that it led to must not get a position before older ones.
+	for _, f := range unknown {
+		if f.position == nil && f.wanted && f.log != "" && f.firstAt != "" && fo.byPath[f.log] == nil {
+			found = fo.findBesideTarget(l, listedFile{path: f.log, target: f.firstAt}, recent, found)
 		}
 	}
 	return found
