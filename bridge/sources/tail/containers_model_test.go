@@ -2,6 +2,7 @@ package tail
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -176,9 +177,6 @@ func (n *node) restart(*rapid.T) {
 }
 
 func (n *node) downtime(t *rapid.T) {
-	if n.rotations > 6 {
-		t.Skip("more files make a case slower, and no harder")
-	}
 	n.checkLog()
 	n.close()
 	n.down = true
@@ -227,7 +225,7 @@ func TestAnyRotationsAndCrashesSendEachContainerEventWholeAndOnce(t *testing.T) 
 		dir, err := os.MkdirTemp("", "tail")
 		Must(t, err)
 		defer os.RemoveAll(dir)
-		n := &node{world: &world{burst: rapid.IntRange(0, 9).Draw(t, "burst") == 5}, runtime: criLine, clock: noon, events: map[string][]string{}}
+		n := &node{world: &world{burst: rapid.IntRange(0, 19).Draw(t, "burst") == 15}, runtime: criLine, clock: noon, events: map[string][]string{}}
 		if rapid.Bool().Draw(t, "Docker") {
 			n.runtime = dockerLine
 		}
@@ -252,10 +250,14 @@ func TestAnyRotationsAndCrashesSendEachContainerEventWholeAndOnce(t *testing.T) 
 		defer n.describe(t)
 		n.begin()
 		n.run()
-		t.Repeat(map[string]func(*rapid.T){
+		actions := map[string]func(*rapid.T){
 			"print": n.print, "print more": n.print, "read": n.meanwhile, "read more": n.meanwhile, "rotate": n.rotate,
 			"send all": func(*rapid.T) { n.Drain(time.Second) }, "restart": n.restart, "downtime": n.downtime,
-		})
+		}
+		// Cases are kept short, since each file slows every later step.
+		for _, action := range rapid.SliceOfN(rapid.SampledFrom(slices.Sorted(maps.Keys(actions))), 6, 14).Draw(t, "actions") {
+			actions[action](t)
+		}
 		n.finish()
 		n.check()
 		n.run()

@@ -51,6 +51,8 @@ func (p Presets) Begin(line []byte) Trace {
 	switch {
 	case len(line) == 0:
 		return emptyLine
+	case isOrdinary(line):
+		return noTrace
 	case p&Java != 0 && hasPrefix(line, `Exception in thread "`):
 		return inJava
 	case p&Go != 0 && beginsGoCrash(line):
@@ -62,7 +64,7 @@ func (p Presets) Begin(line []byte) Trace {
 
 // Continue reports whether a line continues an event, and if so returns the event's new Trace.
 func (p Presets) Continue(trace Trace, line []byte) (Trace, bool) {
-	if trace == emptyLine {
+	if trace == emptyLine || trace == noTrace && isOrdinary(line) {
 		return noTrace, false
 	}
 	if p&Python != 0 {
@@ -78,6 +80,11 @@ func (p Presets) Continue(trace Trace, line []byte) (Trace, bool) {
 	}
 	return noTrace, false
 }
+
+// isOrdinary is a quick test for most loggers' lines. A trace begins only with a letter or an indent.
+func isOrdinary(line []byte) bool { return len(line) > 0 && !isLetter(line[0]) && !isIndented(line) }
+
+func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
 
 func hasPrefix(line []byte, prefix string) bool {
 	return len(line) >= len(prefix) && string(line[:len(prefix)]) == prefix
@@ -117,7 +124,7 @@ func namesException(line []byte) bool {
 			name = line[:i]
 			break
 		}
-		if lower := c | 0x20; (lower < 'a' || lower > 'z') && !isDigit(c) && c != '.' && c != '_' && c != '$' {
+		if !isLetter(c) && !isDigit(c) && c != '.' && c != '_' && c != '$' {
 			return false
 		}
 	}
