@@ -14,7 +14,7 @@ import (
 // then by name and content, then by content alone. What is left, and is no copy, is a new file.
 func (fo *follower) identify(unknown []*file, l *listing) {
 	unknown = slices.DeleteFunc(unknown, func(f *file) bool {
-		f.wanted = f.wanted || f.role == rotation && f.stat.Modified >= fo.since.UnixNano()
+		f.wanted = f.wanted || f.role == rotation && !f.predates && f.stat.Modified >= fo.since.UnixNano()
 		return f.stat.Size == 0 || f.err != nil && !fo.worthRetrying(f)
 	})
 	detached := newDetachedIndex(fo.detached)
@@ -45,7 +45,7 @@ func (fo *follower) identify(unknown []*file, l *listing) {
 		pass(byName)
 		fo.recognize(unknown, l, unsettled)
 	}
-	if unseen := fo.findUnseen(l); len(unseen) > 0 {
+	if unseen := fo.findUnseen(l, unknown); len(unseen) > 0 {
 		all := map[*file]bool{}
 		for _, f := range slices.Concat(unknown, unseen) {
 			all[f] = true
@@ -94,7 +94,7 @@ func sortByAge(files []*file) {
 	})
 	places := map[string][]int{} // of each log's rotations
 	for i, f := range list {
-		if files[i] = f.file; f.live == 0 && !f.gone {
+		if files[i] = f.file; f.live == 0 && (!f.gone || parseName(f.path).dated) {
 			places[f.file.live()] = append(places[f.file.live()], i)
 		}
 	}
@@ -142,6 +142,10 @@ func (fo *follower) begin(f *file, wait bool) error {
 	}
 	if err := fo.reassignPosition(f, head); err != nil || wait {
 		return err
+	}
+	if fo.predatesSource(f, head) {
+		f.predates, f.wanted = true, false
+		return nil
 	}
 	start := cursor.Start(head)
 	if f.skip > 0 && f.inherited && !f.gzip {
