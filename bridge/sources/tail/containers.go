@@ -202,7 +202,7 @@ func (fo *follower) predatesSource(f *file, head []byte) bool {
 		return false
 	}
 	hasLaterFile := slices.ContainsFunc(l.positions, func(pos *position) bool {
-		return pos.file != nil && !pos.file.gone && (pos.Path == l.live || compareDates(pos.Path, f.path) > 0)
+		return pos.file != nil && (pos.Path == l.live || compareDates(pos.Path, f.path) > 0)
 	})
 	return hasLaterFile && fo.containers.BeginsBefore(head, fo.since)
 }

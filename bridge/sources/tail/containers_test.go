@@ -273,6 +273,16 @@ func TestRotationFromBeforeTheFirstStartIsNotSentOnceItIsCompressed(t *testing.T
 	r.sent(time.Second, "out new")
 }
 
+// A scan that comes in the middle of a rotation finds the log's file under neither name.
+func TestRotationFromBeforeTheFirstStartIsNotSentWhileTheLogIsOutOfSight(t *testing.T) {
+	const old = podLog + ".20260131-120000"
+	r := podRig(t, cri("out F new"))
+	r.sent(time.Second, "out new")
+	r.write(old+".gz", Gzip(criLine(r.Now.Add(-time.Hour), "stdout", "F", "old")))
+	r.remove(podLog)
+	r.sent(time.Second, "out new")
+}
+
 func TestPlainFormatGoesOnBeforeAnOpenLine(t *testing.T) {
 	sent, open := cri("out F "+longHeader[:1400]), cri("err P a", "out F b")
 	r := podRig(t, sent+open)
