@@ -100,6 +100,8 @@ func (f *fileSink) declaredColumns(cfg *rows.Config, schemaText string, fields [
 		declared.Text = schemaText
 	case f.Parse == "combined":
 		declared.Text = logline.CombinedSchema
+	case f.Parse == "container":
+		declared.Text = logline.ContainerSchema
 	case cfg.Content == rows.FixedColumns:
 		return rows.TextColumns(fields, cfg.Time.Name, cfg.TimeType)
 	default:
@@ -159,8 +161,9 @@ func (f *fileSink) partitionKeys(l *layout.Layout) []string {
 	return slices.DeleteFunc(keys, func(key string) bool { return key == "" || slices.Contains(l.Fields(), key) })
 }
 
-func combinedFields() (names []string) {
-	root, _ := schema.Parse(logline.CombinedSchema) // a constant that parses
+// fieldsOf returns the names in a parser's own schema.
+func fieldsOf(builtIn string) (names []string) {
+	root, _ := schema.Parse(builtIn) // a constant that parses
 	for _, f := range root.Fields {
 		names = append(names, f.Name)
 	}

@@ -35,6 +35,7 @@ func TestParsingSettings(t *testing.T) {
 		{[]string{"FORMAT=parquet", "PATH=/a/%[field:x]"}, "stores it untouched"},
 		{[]string{"FORMAT=json", "PARSE=combined"}, `stores it untouched; a record's time is its field "time"`},
 		{[]string{"FORMAT=parquet", "PARSE= Combined", "RECORD_COLUMNS=offset, header:host"}, "a row of 14 columns"},
+		{[]string{"FORMAT=parquet", "PARSE=container", "PATH=/a/%[field:namespace]/%Y"}, `a row of 7 columns; a record's time is its field "time"`},
 		{[]string{"FORMAT=avro", "PARSE=regex", groups, "TIME_FIELD=a"}, "a row of 2 columns"},
 		{[]string{"FORMAT=avro", "PARSE=regex", groups, schemaFile(t, windowsSchema), "UNKNOWN_FIELDS=ignore"}, "a row of 1 columns"},
 		{[]string{"FORMAT=avro", "PARSE=logfmt", "EVOLVE=true"}, "one schema for all its topics"},

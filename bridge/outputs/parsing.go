@@ -14,10 +14,10 @@ import (
 
 // Parsing is the settings that say how a body becomes a row.
 type Parsing struct {
-	Parse         string            `env:"PARSE" oneof:"json,registry,combined,logfmt,regex" desc:"How a body is read. Unset, it is json where SCHEMA, EVOLVE, TIME_FIELD or a field in PATH needs it. A body that does not parse is a dead letter."`
+	Parse         string            `env:"PARSE" oneof:"json,registry,combined,container,logfmt,regex" desc:"How a body is read. Unset, it is json where SCHEMA, EVOLVE, TIME_FIELD or a field in PATH needs it. A body that does not parse is a dead letter."`
 	ParsePattern  string            `env:"PARSE_PATTERN" desc:"The regular expression of PARSE=regex. Each named group, such as (?P<level>\\w+), is a field."`
 	Evolve        bool              `env:"EVOLVE" default:"false" desc:"Adds a column for each new field, in avro and parquet. A value that fits no column goes into sluice_rescued. Always so with PARSE=registry."`
-	TimeField     string            `env:"TIME_FIELD" desc:"The field with the record's own time, which then places it. A dot leads into an object. Unset, it is time with PARSE=combined."`
+	TimeField     string            `env:"TIME_FIELD" desc:"The field with the record's own time, which then places it. A dot leads into an object. Unset, it is time with PARSE=combined or container."`
 	TimeLayout    timelayout.Layout `env:"TIME_LAYOUT" desc:"How that time is written: iso8601, clf, unix, unix_ms, unix_us, unix_ns, or strftime escapes such as %d.%m.%Y %H:%M:%S. Unset, it is ISO 8601 or a count of 10, 13, 16 or 19 digits since 1970."`
 	RecordColumns config.List       `env:"RECORD_COLUMNS" desc:"What else of the Kafka record becomes columns beside the body's: topic, partition, offset, timestamp, key, headers, and header:NAME for one header."`
 	Registry
@@ -53,7 +53,10 @@ func (p *Parsing) setParser(s *config.Scope, cfg *rows.Config) (fields []string,
 		return nil, cfg.Registry != nil
 	case "combined":
 		cfg.Parse, cfg.Time.Name = logline.Combined, cmp.Or(cfg.Time.Name, "time")
-		return combinedFields(), true
+		return fieldsOf(logline.CombinedSchema), true
+	case "container":
+		cfg.ParseRecord, cfg.Time.Name = logline.Container, cmp.Or(cfg.Time.Name, "time")
+		return fieldsOf(logline.ContainerSchema), true
 	case "logfmt":
 		cfg.Parse = logline.Logfmt
 	case "regex":

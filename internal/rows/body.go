@@ -26,17 +26,19 @@ type bodyParser struct {
 }
 
 // parse reads a body. Any error but ErrUnprepared makes the record a dead letter.
-func (p *bodyParser) parse(body []byte) (err error) {
+func (p *bodyParser) parse(r *kgo.Record) (err error) {
 	p.tree.Reset()
 	p.declared, p.time = nil, schema.TimeField{}
 	switch {
+	case p.cfg.ParseRecord != nil:
+		return p.cfg.ParseRecord(&p.tree, r)
 	case p.cfg.Registry == nil:
-		err = p.cfg.Parse(&p.tree, body)
-	case body == nil: // how Confluent's serializers write null, as to delete a key
+		err = p.cfg.Parse(&p.tree, r.Value)
+	case r.Value == nil: // how Confluent's serializers write null, as to delete a key
 		p.tree.Close(p.tree.Open("", value.Object))
 		return nil
 	default:
-		err = p.parseFramed(body)
+		err = p.parseFramed(r.Value)
 	}
 	switch {
 	case errors.Is(err, registry.ErrNotFetched):
@@ -93,7 +95,7 @@ func (p *bodyParser) pathValues(values []string) ([]string, error) {
 
 // addColumnsOf grows a schema by a record's fields, or returns why it is a dead letter, which adds none.
 func (p *bodyParser) addColumnsOf(r *kgo.Record, g *schema.Growth) (err error) {
-	if err = p.parse(r.Value); err == nil {
+	if err = p.parse(r); err == nil {
 		err = p.readTime(r)
 	}
 	if err == nil {

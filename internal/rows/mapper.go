@@ -10,6 +10,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"sluice/internal/registry"
 	"sluice/internal/schema"
 	"sluice/internal/value"
@@ -34,7 +36,10 @@ const (
 // Config describes a sink's rows.
 type Config struct {
 	// Parse adds a body to an empty tree, and its error reads on from "the body". It is nil with a Registry.
-	Parse    func(tree *value.Tree, body []byte) error
+	Parse func(tree *value.Tree, body []byte) error
+	// ParseRecord stands in for Parse where the fields come from headers too. It adds an Object.
+	ParseRecord func(tree *value.Tree, r *kgo.Record) error
+
 	Registry *registry.Client
 	FromJSON bool // bodies are JSON, so bytes come in base64
 

@@ -102,7 +102,7 @@ func (r *Reader) Forget() {
 func (r *Reader) Locate(record *kgo.Record) (row Row, err error) {
 	r.record = *record
 	row.Record = &r.record
-	if err := r.body.parse(record.Value); err != nil {
+	if err := r.body.parse(record); err != nil {
 		return row, err
 	}
 	timeErr := r.body.readTime(record)

@@ -252,6 +252,7 @@ func hotPaths(t testing.TB) map[string]hotPath {
 		"combined": {newMapper(t, nil, timed("time"), declaring(t, FixedColumns, logline.CombinedSchema), func(c *Config) { c.Parse = logline.Combined }).NewReader(), record(accessLine)},
 		"logfmt":   {newMapper(t, newRoot(t), timed("ts"), func(c *Config) { c.Parse = logline.Logfmt }).NewReader(), record(`ts=2026-03-05T07:08:09Z status=200 msg="GET /cart"`)},
 	}
+	paths["container"] = hotPath{newMapper(t, nil, declaring(t, FixedColumns, logline.ContainerSchema), func(c *Config) { c.ParseRecord, c.Time.Name = logline.Container, "time" }).NewReader(), record(accessLine)}
 	for _, p := range paths {
 		_, err := read(t, p.reader, p.record)
 		must(t, err)
