@@ -17,3 +17,8 @@ func (a *Agent) Peek(ctx context.Context, opts inspect.PeekOptions, out inspect.
 func (a *Agent) Try(ctx context.Context, env config.Environment, opts inspect.TryOptions, out inspect.Output) error {
 	return inspect.Try(ctx, env, a.sourceHalf(), a.outputs, opts, out)
 }
+
+// Dead shows the dead letters that wait for a replay. It changes nothing.
+func (a *Agent) Dead(ctx context.Context, opts inspect.DeadOptions, show func(inspect.Event) error) error {
+	return inspect.Dead(ctx, a.outputs, opts, show)
+}

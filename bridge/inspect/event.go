@@ -1,5 +1,5 @@
-// Package inspect is `sluice try` and `sluice peek`: it shows what sinks would make of the events
-// in a sample, or of the records in a topic. It stores nothing, and joins no consumer group.
+// Package inspect is `sluice try`, `sluice peek` and `sluice dead`: it shows what sinks would make of the events in
+// a sample or of the records in a topic, and what they have refused. It stores nothing, and joins no consumer group.
 package inspect
 
 import (
@@ -31,6 +31,7 @@ type Event struct {
 
 	Sink      string          // empty if none reads the topic
 	Dead      string          // the reason in its dead letter
+	File      string          // the URL of that letter's file, if it is stored
 	Directory string          // a URL; empty for a logger
 	Row       json.RawMessage // nil where the sink stores the body as it is
 }
@@ -62,6 +63,7 @@ type eventJSON struct {
 	Filtered   string          `json:"filtered,omitempty"`
 	Dropped    string          `json:"dropped,omitempty"`
 	Dead       string          `json:"dead,omitempty"`
+	File       string          `json:"file,omitempty"`
 }
 
 // MarshalJSON writes the key, the headers and the body as FORMAT=json does, so that no byte is lost.
@@ -69,7 +71,7 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	r := e.Record
 	object := eventJSON{
 		Event: e.Number, Topic: r.Topic, Sink: e.Sink, Time: e.Time.UTC(), Headers: headersJSON(r.Headers),
-		Row: e.Row, Directory: e.Directory, Filtered: e.Filtered, Dropped: e.Dropped, Dead: e.Dead,
+		Row: e.Row, Directory: e.Directory, Filtered: e.Filtered, Dropped: e.Dropped, Dead: e.Dead, File: e.File,
 	}
 	if e.Number == 0 {
 		object.Partition, object.Offset, object.KafkaTime = &r.Partition, &r.Offset, e.KafkaTime()

@@ -49,7 +49,7 @@ func newViewer(all []*outputs.Output, name string, fromStored bool, note func(st
 	for _, o := range named {
 		files := o.FileSinks()
 		for _, sink := range o.Sinks {
-			if name != "" && !strings.EqualFold(name, o.Name) && !strings.EqualFold(name, sink.Name) {
+			if !isChosen(name, o, sink.Name) {
 				continue
 			}
 			view := sinkView{name: sink.Name, output: o}
@@ -69,6 +69,11 @@ func newViewer(all []*outputs.Output, name string, fromStored bool, note func(st
 		}
 	}
 	return v, nil
+}
+
+// isChosen reports whether --sink, which may be empty, means one of an output's sinks.
+func isChosen(name string, o *outputs.Output, sink string) bool {
+	return name == "" || strings.EqualFold(name, o.Name) || strings.EqualFold(name, sink)
 }
 
 // of returns the sinks that read a topic.

@@ -13,6 +13,7 @@ import (
 
 	"sluice/bridge"
 	"sluice/bridge/audit"
+	"sluice/bridge/config"
 	"sluice/cmd/internal/cli"
 )
 
@@ -83,4 +84,12 @@ func timeFlag(t *time.Time) func(string) error {
 		*t, err = parseTime(text, time.Now())
 		return err
 	}
+}
+
+// checkWindow refuses a --since and an --until with no time between them.
+func checkWindow(since, until time.Time) error {
+	if !until.IsZero() && !since.Before(until) {
+		return config.UsageError("--since must be before --until")
+	}
+	return nil
 }

@@ -83,6 +83,7 @@ func printEvent(w io.Writer, e inspect.Event) error {
 	}
 	line("dropped", e.Dropped)
 	line("dead", e.Dead)
+	line("file", e.File)
 	_, err := fmt.Fprintln(w, text.String())
 	return err
 }

@@ -30,6 +30,7 @@ func verbs() []cli.Verb {
 		cli.EnvVerb(bridge.Describe),
 		{Name: "try", Args: "FILE", Summary: "Show what a source and its sinks would make of a sample, without Kafka and without storing it", Flags: tryVerb},
 		{Name: "peek", Summary: "Show a topic's latest or live records as its sinks would store them, without joining a group", Flags: peekVerb},
+		{Name: "dead", Summary: "Count dead letters by reason, and print them as text", Flags: deadVerb},
 		{Name: "status", Summary: "Show each partition's owner and lag, how far each table is behind, each source's backlog, and the directories that wait for a marker", Flags: statusVerb},
 		{Name: "verify", Summary: "Account for every offset, and check the files", Flags: verifyVerb},
 		{Name: "offsets reset", Summary: "Move a sink's position on purpose", Flags: resetVerb},

@@ -34,8 +34,8 @@ func verifyVerb(flags *flag.FlagSet) cli.Action {
 		if !slices.Contains([]audit.BalanceMode{audit.BalanceAuto, audit.BalanceRequire, audit.BalanceOff}, opts.Balance) {
 			return config.UsageError(fmt.Sprintf("--balance is auto, require or off, and was given %q", *balance))
 		}
-		if w := opts.Window; !w.Until.IsZero() && !w.From.Before(w.Until) {
-			return config.UsageError("--since must be before --until")
+		if err := checkWindow(opts.Window.From, opts.Window.Until); err != nil {
+			return err
 		}
 		endProgress := c.ShowProgress(func() string {
 			p := opts.Progress

@@ -54,23 +54,35 @@ type Reader struct {
 // NewReader returns a reader of r.
 func NewReader(r io.Reader) *Reader { return &Reader{decoder: json.NewDecoder(r)} }
 
-// Next returns the next record as Kafka gave it and the group that read it, or io.EOF.
+// Letter is a record as Kafka gave it, the consumer group that read it, and why it was not stored.
+type Letter struct {
+	Record        *kgo.Record
+	Group, Reason string
+}
+
+// Next returns the record and the group of NextLetter.
 func (r *Reader) Next() (record *kgo.Record, group string, err error) {
+	l, err := r.NextLetter()
+	return l.Record, l.Group, err
+}
+
+// NextLetter returns the next letter, or io.EOF.
+func (r *Reader) NextLetter() (Letter, error) {
 	r.line++
 	var l letter
 	if err := r.decoder.Decode(&l); errors.Is(err, io.EOF) {
-		return nil, "", io.EOF
+		return Letter{}, io.EOF
 	} else if err != nil {
-		return nil, "", fmt.Errorf("line %d is not a dead letter: %w", r.line, err)
+		return Letter{}, fmt.Errorf("line %d is not a dead letter: %w", r.line, err)
 	}
 	if l.Version != version {
-		return nil, "", fmt.Errorf("line %d has format %d and this sluice reads format %d; upgrade sluice", r.line, l.Version, version)
+		return Letter{}, fmt.Errorf("line %d has format %d and this sluice reads format %d; upgrade sluice", r.line, l.Version, version)
 	}
-	record = &kgo.Record{
+	record := &kgo.Record{
 		Topic: l.Topic, Partition: l.Partition, Offset: l.Offset, Timestamp: time.UnixMilli(l.Time), Key: l.Key, Value: l.Value,
 	}
 	for _, h := range l.Headers {
 		record.Headers = append(record.Headers, kgo.RecordHeader{Key: string(h.Name), Value: h.Value})
 	}
-	return record, l.Group, nil
+	return Letter{record, l.Group, l.Reason}, nil
 }

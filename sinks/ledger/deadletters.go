@@ -1,12 +1,14 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"sluice/sinks/deadletter"
 	"sluice/sinks/receipt"
 	"sluice/sinks/rootdir"
 )
@@ -57,4 +59,32 @@ func CountDead(ctx context.Context, root *rootdir.Dir, group string) (DeadLetter
 		dead.Records, dead.Files = dead.Records+n, dead.Files+1
 	}
 	return dead, nil
+}
+
+// EachDeadLetter calls each for a consumer group's letters that wait for a replay, by the hour of their commit.
+// A file that cannot be read does not stop the others. An error of each does.
+func EachDeadLetter(ctx context.Context, root *rootdir.Dir, group string, each func(rootdir.DeadFile, deadletter.Letter) error) error {
+	files, err := root.DeadFiles(ctx)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, file := range files {
+		var stopped error
+		// A replay that was cut short has dealt with the lines before its head.
+		replayed, _, err := NewReader(root).Head(ctx, OfReplay(group, file.ID()))
+		if err == nil {
+			err = root.ReadLetters(ctx, group, file, replayed.Offset, func(l deadletter.Letter) error {
+				stopped = cmp.Or(ctx.Err(), each(file, l))
+				return stopped
+			})
+		}
+		if stopped = cmp.Or(stopped, ctx.Err()); stopped != nil {
+			return stopped
+		}
+		if err != nil && !errors.Is(err, rootdir.ErrOtherGroup) && !errors.Is(err, fs.ErrNotExist) {
+			failures = append(failures, &fs.PathError{Op: "reading", Path: root.URL(string(file)), Err: err})
+		}
+	}
+	return errors.Join(failures...)
 }

@@ -93,20 +93,25 @@ var ErrOtherGroup = errors.New("another consumer group's file")
 
 // ReadDead calls each for the records of a consumer group's file of dead letters, leaving out the first skip.
 func (d *Dir) ReadDead(ctx context.Context, group string, file DeadFile, skip int64, each func(*kgo.Record) error) error {
+	return d.ReadLetters(ctx, group, file, skip, func(l deadletter.Letter) error { return each(l.Record) })
+}
+
+// ReadLetters is ReadDead with each record's reason.
+func (d *Dir) ReadLetters(ctx context.Context, group string, file DeadFile, skip int64, each func(deadletter.Letter) error) error {
 	f, err := d.fs.Open(ctx, d.Path(string(file)))
 	if err != nil {
 		return err
 	}
 	defer f.Close()
 	for reader, line := deadletter.NewReader(f), int64(0); ; line++ {
-		record, owner, err := reader.Next()
+		letter, err := reader.NextLetter()
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
-		case err == nil && owner != group:
+		case err == nil && letter.Group != group:
 			err = ErrOtherGroup
 		case err == nil && line >= skip:
-			err = each(record)
+			err = each(letter)
 		}
 		if err != nil {
 			return err
