@@ -58,6 +58,7 @@ func TestTablesThatKeepThemselves(t *testing.T) {
 	t.Run("from the guide's access log", k.fromTheGuideForLogs)
 	t.Run("from topics, with a new hour and a new column", k.fromTopics)
 	t.Run("a quiet day on 24 partitions", k.quietDay)
+	t.Run("from the guide's pods", k.fromPods)
 }
 
 func (k kept) fromTheReadme(t *testing.T) {

@@ -28,7 +28,7 @@ const (
 var enginesByName = map[string][]engine{"Hive": {hive2, hive3, hive4}, "Hive 4": {hive4}, "Spark": {spark}}
 
 // pagesWithQueries are those whose SELECT statements TestTablesThatKeepThemselves runs.
-var pagesWithQueries = []string{"README.md", "docs/guides/logs-to-table.md", "docs/guides/topics-to-tables.md"}
+var pagesWithQueries = []string{"README.md", "docs/guides/logs-to-table.md", "docs/guides/topics-to-tables.md", "docs/guides/pod-logs.md"}
 
 // icebergPage has its statements run by e2e/iceberg.
 const icebergPage = "docs/iceberg.md"
