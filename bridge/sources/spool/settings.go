@@ -49,7 +49,7 @@ type Settings struct {
 // Validate implements config.Settings.
 func (s *Settings) Validate(scope *config.Scope) {
 	s.Common.Validate(scope)
-	s.Check(scope, false)
+	s.Check(scope)
 	dir, err := filepath.Abs(s.Dir)
 	if err != nil {
 		scope.Problem("DIR", err.Error())

@@ -46,7 +46,11 @@ func (s *Settings) readsContainers() bool { return s.Format == "container" }
 // Validate implements config.Settings.
 func (s *Settings) Validate(scope *config.Scope) {
 	s.Common.Validate(scope)
-	s.Check(scope, s.readsContainers())
+	if s.readsContainers() {
+		cursor.WarnOfUnusedLimits(scope)
+	} else {
+		s.Check(scope)
+	}
 	if s.readsContainers() && s.Charset != (lines.Charset{}) {
 		scope.Problem("CHARSET", "cannot be used with "+scope.Key("FORMAT")+"=container, which passes a container's bytes untouched; remove it")
 	}

@@ -23,11 +23,16 @@ type Settings struct {
 // Multiline reports whether an event can have several lines.
 func (s *Settings) Multiline() bool { return s.MultilineStart.Regexp != nil || s.MultilinePresets != 0 }
 
-// Check is the part of a source's Validate for these variables. containers says that the files are containers' logs.
-func (s *Settings) Check(scope *config.Scope, containers bool) {
-	if !containers && s.MultilineStart.Regexp != nil && s.MultilinePresets != 0 {
+// Check is the part of a source's Validate for these variables, where its files hold plain lines.
+func (s *Settings) Check(scope *config.Scope) {
+	if s.MultilineStart.Regexp != nil && s.MultilinePresets != 0 {
 		scope.Warn("MULTILINE_PRESETS", "does nothing with "+scope.Key("MULTILINE_START")+", which joins every line that it does not match")
 	}
+	WarnOfUnusedLimits(scope)
+}
+
+// WarnOfUnusedLimits warns of limits on multi-line events where no rule makes any.
+func WarnOfUnusedLimits(scope *config.Scope) {
 	for _, name := range []string{"MULTILINE_MAX_LINES", "MULTILINE_TIMEOUT"} {
 		if scope.IsSet(name) && !scope.IsSet("MULTILINE_START") && !scope.IsSet("MULTILINE_PRESETS") {
 			scope.Warn(name, "does nothing without "+scope.Key("MULTILINE_START")+" or "+scope.Key("MULTILINE_PRESETS"))
