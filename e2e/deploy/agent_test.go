@@ -91,7 +91,8 @@ func TestTheUnitsHaveTheSameSettings(t *testing.T) {
 	t.Parallel()
 	own := regexp.MustCompile(`(?m)^(#|Description=|Documentation=|ExecStart=|CacheDirectory|Environment=TMPDIR=).*\n`)
 	settings := func(name string) string {
-		return own.ReplaceAllString(read(t, shipped(t, "deployments/systemd/"+name+".service")), "")
+		ownPaths := strings.NewReplacer("/usr/bin/"+name+" ", "COMMAND ", "/etc/sluice/"+name+".env", "FILE")
+		return ownPaths.Replace(own.ReplaceAllString(read(t, shipped(t, "deployments/systemd/"+name+".service")), ""))
 	}
 	if agent, full := settings("sluice-agent"), settings("sluice"); agent != full {
 		t.Errorf("sluice-agent.service has\n%s\nand sluice.service\n%s", agent, full)
