@@ -68,12 +68,12 @@ func (j *parquetJoiner) join(ctx context.Context, w io.Writer, pieces []Piece) e
 	}
 
 	rowGroup, needed := format.needs(scan.raw, scan.largest)
-	var file *columns.Writer
+	file, err := format.table.NewWriter(w, rowGroup)
+	if err != nil {
+		return err
+	}
 	scan.onRow = func([]byte) {}
 	scan.onBlock = func(rows []byte) error {
-		if file == nil {
-			file = format.table.NewWriter(w, rows, rowGroup)
-		}
 		if len(rows) == 0 {
 			return file.Close()
 		}

@@ -164,20 +164,22 @@ func (f *parquetFile) Assemble(w io.Writer, blocks io.Reader) error {
 	defer f.memory.Release(reserved)
 
 	spilled := spillReader{blocks: blocks, bare: f.bare, largest: f.largest}
-	rows, err := spilled.next()
+	counted := &countingWriter{Writer: w}
+	file, err := f.table.NewWriter(counted, rowGroup)
 	if err != nil {
 		return err
 	}
-	counted := &countingWriter{Writer: w}
-	file := f.table.NewWriter(counted, rows, rowGroup)
 	if f.metadata.Key != "" {
 		file.SetMetadata(f.metadata.Key, f.metadata.Value)
 	}
-	for len(rows) > 0 {
-		if err := f.write(file, rows); err != nil {
+	for {
+		rows, err := spilled.next()
+		if err != nil {
 			return err
+		} else if len(rows) == 0 {
+			break
 		}
-		if rows, err = spilled.next(); err != nil {
+		if err := f.write(file, rows); err != nil {
 			return err
 		}
 	}

@@ -26,7 +26,8 @@ func boundsOf(t *rapid.T, typ *schema.Type, encoded [][]byte) (least, greatest [
 		rows = append(rows, bytes.Repeat(row, rapid.SampledFrom([]int{1, 1, 70, 1 + maxPage/len(value)}).Draw(t, "times"))...)
 	}
 	var out bytes.Buffer
-	w := table.NewWriter(&out, rows, math.MaxInt64)
+	w, err := table.NewWriter(&out, math.MaxInt64)
+	must(t, err)
 	if err := w.Write(rows); err != nil {
 		t.Fatal(err)
 	} else if err := w.Close(); err != nil {

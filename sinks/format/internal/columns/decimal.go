@@ -1,7 +1,7 @@
 package columns
 
 import (
-	"github.com/parquet-go/parquet-go"
+	"cmp"
 
 	"sluice/internal/schema"
 )
@@ -18,15 +18,33 @@ func paddedSize(t *schema.Type) int {
 	return 0
 }
 
-// padded gives a number in two's complement a length that holds it.
-func (s *shredder) padded(number []byte, size int) parquet.Value {
-	start, sign := len(s.decimals), byte(0)
+// signOf returns the byte that extends a big-endian number in two's complement.
+func signOf(number []byte) byte {
 	if len(number) > 0 && number[0] >= 0x80 {
-		sign = 0xff
+		return 0xff
 	}
+	return 0
+}
+
+// appendPadded gives such a number a length that holds it.
+func appendPadded(b, number []byte, size int) []byte {
 	for range size - len(number) {
-		s.decimals = append(s.decimals, sign)
+		b = append(b, signOf(number))
 	}
-	s.decimals = append(s.decimals, number[max(0, len(number)-size):]...)
-	return parquet.FixedLenByteArrayValue(s.decimals[start:])
+	return append(b, number[max(0, len(number)-size):]...)
+}
+
+// compareDecimals compares two such numbers of any lengths.
+func compareDecimals(a, b []byte) int {
+	fromEnd := func(number []byte, place int) byte {
+		if place > len(number) {
+			return signOf(number)
+		}
+		return number[len(number)-place]
+	}
+	order := cmp.Compare(signOf(b), signOf(a))
+	for place := max(len(a), len(b)); order == 0 && place > 0; place-- {
+		order = cmp.Compare(fromEnd(a, place), fromEnd(b, place))
+	}
+	return order
 }

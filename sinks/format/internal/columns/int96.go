@@ -5,8 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/parquet-go/parquet-go/deprecated"
-
 	"sluice/internal/schema"
 )
 
@@ -19,26 +17,25 @@ const (
 	int96Size   = 12
 )
 
-func int96Of(b []byte) deprecated.Int96 {
-	return deprecated.Int96{binary.LittleEndian.Uint32(b), binary.LittleEndian.Uint32(b[4:]), binary.LittleEndian.Uint32(b[8:])}
-}
-
 func isTimestamp(t *schema.Type) bool { return strings.Contains(t.Logical, "timestamp") }
 
-// toInt96 turns one of Avro's timestamps into Hive's: the nanoseconds of the
-// day in 64 bits, then the Julian day in 32.
-func toInt96(sinceEpoch int64, logical string) deprecated.Int96 {
-	unit := time.Nanosecond
-	if strings.HasSuffix(logical, "millis") {
-		unit = time.Millisecond
-	} else if strings.HasSuffix(logical, "micros") {
-		unit = time.Microsecond
+func unitOf(t *schema.Type) time.Duration {
+	if strings.HasSuffix(t.Logical, "millis") {
+		return time.Millisecond
+	} else if strings.HasSuffix(t.Logical, "micros") {
+		return time.Microsecond
 	}
+	return time.Nanosecond
+}
+
+// appendInt96 turns one of Avro's timestamps into Hive's: the nanoseconds of the
+// day in 64 bits, then the Julian day in 32.
+func appendInt96(b []byte, sinceEpoch int64, unit time.Duration) []byte {
 	perDay := int64(24 * time.Hour / unit)
 	day, rest := sinceEpoch/perDay, sinceEpoch%perDay
 	if rest < 0 {
 		day, rest = day-1, rest+perDay
 	}
-	nanos := rest * int64(unit)
-	return deprecated.Int96{uint32(nanos), uint32(nanos >> 32), uint32(day + julianDayOf1970)}
+	b = binary.LittleEndian.AppendUint64(b, uint64(rest*int64(unit)))
+	return binary.LittleEndian.AppendUint32(b, uint32(day+julianDayOf1970))
 }

@@ -1,43 +1,69 @@
 package columns
 
 import (
+	"io"
 	"reflect"
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 
 	"sluice/internal/schema"
 )
 
-// nodeOf maps a type to Parquet's. It takes one flag per column from the front
-// of dictionary, which says whether that column gets one.
-func (table *Table) nodeOf(t *schema.Type, dictionary *[]bool) parquet.Node {
+// createdBy has the form that readers parse. The version is that of this way of writing, and not sluice's.
+const createdBy = "sluice version 1.0.0"
+
+// mapKey is the type of every map's keys.
+var mapKey = &schema.Type{Kind: schema.String, Columns: 1}
+
+// layout is what the footer of each of a table's files says about its columns.
+type layout struct {
+	footer format.FileMetaData // of a file without rows
+	leaves []parquet.LeafColumn
+}
+
+// newLayout has the library write an empty file, and keeps its footer.
+func (table *Table) newLayout() (*layout, error) {
+	described := parquet.NewSchema("record", table.nodeOf(table.root))
+	empty := parquet.NewGenericWriter[parquet.Row](io.Discard, described, parquet.WriteBufferSize(0))
+	if err := empty.Close(); err != nil {
+		return nil, err
+	}
+	footer := empty.File().Metadata()
+	l := &layout{footer: format.FileMetaData{Version: footer.Version, Schema: footer.Schema, ColumnOrders: footer.ColumnOrders, CreatedBy: createdBy}}
+	for i := range l.footer.Schema {
+		// The library gives a number its width in bits as a length, and Hive then does not recognise the column.
+		if e := &l.footer.Schema[i]; e.Type.V != format.FixedLenByteArray {
+			e.TypeLength = thrift.Null[int32]{}
+		}
+	}
+	for _, path := range described.Columns() {
+		leaf, _ := described.Lookup(path...) // it has just been listed
+		l.leaves = append(l.leaves, leaf)
+	}
+	return l, nil
+}
+
+// nodeOf maps a type to Parquet's.
+func (table *Table) nodeOf(t *schema.Type) parquet.Node {
 	switch t.Kind {
 	case schema.Nullable:
-		return parquet.Optional(table.nodeOf(t.Element, dictionary))
+		return parquet.Optional(table.nodeOf(t.Element))
 	case schema.Array:
-		return parquet.List(withID(table.nodeOf(t.Element, dictionary), t.ElementID))
+		return parquet.List(withID(table.nodeOf(t.Element), t.ElementID))
 	case schema.Map:
-		key := table.nodeOf(&schema.Type{Kind: schema.String}, dictionary)
-		return parquet.Map(withID(key, t.KeyID), withID(table.nodeOf(t.Element, dictionary), t.ElementID))
+		return parquet.Map(withID(table.nodeOf(mapKey), t.KeyID), withID(table.nodeOf(t.Element), t.ElementID))
 	case schema.Record:
 		g := group{Group: parquet.Group{}}
 		for _, f := range t.Fields {
-			node := withID(table.nodeOf(f.Type, dictionary), f.ID)
+			node := withID(table.nodeOf(f.Type), f.ID)
 			g.Group[f.Name], g.fields = node, append(g.fields, field{node, f.Name})
 		}
 		return g
 	}
-	wanted := (*dictionary)[0]
-	*dictionary = (*dictionary)[1:]
-	leaf := parquet.Leaf(adapt(table.leafOf(t).Type(), t))
-	if table.root.HasIDs() && (t.Kind == schema.Float || t.Kind == schema.Double) {
-		leaf, wanted = parquet.Leaf(floatsType{leaf.Type()}), false
-	}
-	if wanted && t.Kind != schema.Boolean {
-		return parquet.Encoded(leaf, &parquet.RLEDictionary)
-	}
-	return parquet.Encoded(leaf, &parquet.Plain) // older readers lack the library's default, a delta encoding
+	return table.leafOf(t)
 }
 
 func withID(node parquet.Node, id int) parquet.Node {
@@ -76,23 +102,6 @@ func (table *Table) leafOf(t *schema.Type) parquet.Node {
 	}
 	return parquet.Leaf(physicalOf(t))
 }
-
-// adapt mends what the library would write for the Parquet type of a column.
-func adapt(stored parquet.Type, t *schema.Type) parquet.Type {
-	switch kind := stored.Kind(); {
-	case kind == parquet.FixedLenByteArray, t.Kind == schema.Bytes && t.Logical == "decimal":
-		return stored
-	case kind == parquet.ByteArray:
-		return longValuesType{Type: stored, isText: t.Kind != schema.Bytes}
-	}
-	return withoutLength{stored}
-}
-
-// withoutLength keeps type_length out of the footer. The library sets it to a
-// number's width in bits, and Hive then does not recognise the column.
-type withoutLength struct{ parquet.Type }
-
-func (withoutLength) Length() int { return 0 }
 
 func physicalOf(t *schema.Type) parquet.Type {
 	switch t.Kind {

@@ -32,6 +32,13 @@ type Reader struct {
 	err error
 }
 
+// levels are Parquet's account of where in a nested row a value stands.
+type levels struct {
+	repetition int // the list that the next value continues, or 0 for a new row
+	definition int // the nullables, lists and maps around it that are present
+	lists      int // the lists and maps around it
+}
+
 // NewReader reads the footer. The pages must have the codec.
 func NewReader(content *io.SectionReader, codec format.CompressionCodec) (*Reader, error) {
 	file, err := parquet.OpenFile(content, content.Size(),

@@ -26,8 +26,8 @@ func TestNestedRowsComeBackAcrossRowGroups(t *testing.T) {
 		}
 	}
 	var file bytes.Buffer
-	w := NewTable(root, &parquet.Uncompressed, false).NewWriter(&file, rows, 40<<10)
-	if w.Write(rows) != nil || w.Close() != nil {
+	w, err := NewTable(root, &parquet.Uncompressed, false).NewWriter(&file, 40<<10)
+	if err != nil || w.Write(rows) != nil || w.Close() != nil {
 		t.Fatal("the file was not written")
 	}
 

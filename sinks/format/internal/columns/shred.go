@@ -2,137 +2,234 @@ package columns
 
 import (
 	"encoding/binary"
-	"math"
-	"unsafe"
-
-	"github.com/parquet-go/parquet-go"
+	"time"
 
 	"sluice/internal/schema"
+	"sluice/internal/value"
 )
 
-// shredder cuts rows in Avro's encoding into columns. The rows are the format's
-// own, under a checksum, so it trusts them; the values point into them.
+// shredder cuts rows in Avro's encoding into columns. The rows are the format's own, under a checksum, so it trusts them.
 type shredder struct {
-	rows    []byte
-	columns [][]parquet.Value
-	pending int  // values in columns
-	int96   bool // timestamps become INT96
-
-	decimals []byte // the padded values in columns
+	fields  []step
+	columns []column
+	buf     []byte // for a value whose bytes the row has in another form
 }
 
-// levels are Parquet's account of where in a nested row a value stands.
-type levels struct {
-	repetition int // the list that the next value continues, or 0 for a new row
-	definition int // the nullables, lists and maps around it that are present
-	lists      int // the lists and maps around it
+// op says how a value is read from a row, and stored.
+type op uint8
+
+const (
+	opBytes op = iota // a string too
+	opLong
+	opInt
+	opDouble
+	opBoolean
+	opFixed // a float too
+	opEnum
+	opPadded // a short decimal
+	opInt96
+	opRecord
+	opItems // an array or a map
+)
+
+// step reads one value of the schema. It holds all that can be worked out before the first row.
+type step struct {
+	op       op
+	nullable bool
+	null     byte // the branch that says so, as a row has it
+
+	// The levels of a value that is present: how many nullables, arrays and maps lie around it, and how many of the latter two.
+	definition, lists byte
+
+	columns []column // its own, or all below it
+	steps   []step   // of a record's fields, or of an item: a map's is its key and its value
+	symbols []string
+	unit    time.Duration
 }
 
-func (s *shredder) long() int64 {
-	n, size := binary.Varint(s.rows)
-	s.rows = s.rows[size:]
-	return n
-}
-
-func (s *shredder) take(n int) []byte {
-	taken := s.rows[:n]
-	s.rows = s.rows[n:]
-	return taken
-}
-
-func (s *shredder) add(column int, v parquet.Value, at levels) {
-	s.columns[column] = append(s.columns[column], v.Level(at.repetition, at.definition, column))
-	s.pending++
-}
-
-// absent marks a null, or an empty list, in each column below it.
-func (s *shredder) absent(t *schema.Type, column int, at levels) {
-	for i := range t.Columns {
-		s.add(column+i, parquet.NullValue(), at)
-	}
-}
-
-// shred reads one value of a type whose first column is given.
-func (s *shredder) shred(t *schema.Type, column int, at levels) {
-	switch t.Kind {
-	case schema.Record:
-		for i := range t.Fields {
-			s.shred(t.Fields[i].Type, column, at)
-			column += t.Fields[i].Type.Columns
-		}
-	case schema.Nullable:
-		if s.long() == t.NullBranch {
-			s.absent(t, column, at)
-			return
-		}
-		at.definition++
-		s.shred(t.Element, column, at)
-	case schema.Array, schema.Map:
-		s.items(t, column, at)
-	default:
-		s.add(column, s.scalar(t), at)
-	}
-}
-
-func (s *shredder) items(t *schema.Type, column int, at levels) {
-	count := s.long()
-	if count == 0 {
-		s.absent(t, column, at)
-	}
-	at.definition++
-	at.lists++
-	for ; count > 0; count = s.long() {
-		for range count {
-			if t.Kind == schema.Map {
-				s.add(column, parquet.ByteArrayValue(s.take(int(s.long()))), at)
-				s.shred(t.Element, column+1, at)
-			} else {
-				s.shred(t.Element, column, at)
-			}
-			at.repetition = at.lists
-		}
-	}
-}
-
-func (s *shredder) scalar(t *schema.Type) parquet.Value {
-	switch t.Kind {
-	case schema.Boolean:
-		return parquet.BooleanValue(s.take(1)[0] != 0)
-	case schema.Int:
-		return parquet.Int32Value(int32(s.long()))
-	case schema.Long:
-		if s.int96 && isTimestamp(t) {
-			return parquet.Int96Value(toInt96(s.long(), t.Logical))
-		}
-		return parquet.Int64Value(s.long())
-	case schema.Float:
-		return parquet.FloatValue(math.Float32frombits(binary.LittleEndian.Uint32(s.take(4))))
-	case schema.Double:
-		return parquet.DoubleValue(math.Float64frombits(binary.LittleEndian.Uint64(s.take(8))))
-	case schema.Enum:
-		symbol := t.Symbols[s.long()]
-		return parquet.ByteArrayValue(unsafe.Slice(unsafe.StringData(symbol), len(symbol))) // only read
-	case schema.Fixed:
-		if t.Logical == storedInt96 {
-			return parquet.Int96Value(int96Of(s.take(t.Size)))
-		}
-		return parquet.FixedLenByteArrayValue(s.take(t.Size))
-	}
-	if size := paddedSize(t); size > 0 {
-		return s.padded(s.take(int(s.long())), size)
-	}
-	return parquet.ByteArrayValue(s.take(int(s.long())))
-}
-
-// fill replaces the columns' values with those of the next rows, up to about
-// the given numbers of values and bytes, and reports whether there were any.
-func (s *shredder) fill(root *schema.Type, values, bytes int) bool {
+func (t *Table) newShredder(l *layout) shredder {
+	s := shredder{columns: make([]column, t.root.Columns)}
+	s.fields = t.stepOf(t.root, s.columns, 0, 0).steps
 	for i := range s.columns {
-		s.columns[i] = s.columns[i][:0]
+		c := &s.columns[i]
+		c.leaf, c.repeats = &l.leaves[i], c.repeats && !t.long[i].Load()
+		c.beginChunk()
 	}
-	s.pending, s.decimals = 0, s.decimals[:0]
-	for until := max(0, len(s.rows)-bytes); len(s.rows) > until && s.pending < values; {
-		s.shred(root, 0, levels{})
+	return s
+}
+
+// stepOf also describes the type's columns, with which the given ones begin.
+func (t *Table) stepOf(typ *schema.Type, columns []column, definition, lists byte) step {
+	s := step{definition: definition, lists: lists, columns: columns[:typ.Columns]}
+	switch typ.Kind {
+	case schema.Nullable:
+		s = t.stepOf(typ.Element, columns, definition+1, lists)
+		s.nullable, s.null = true, schema.AppendLong(nil, typ.NullBranch)[0]
+	case schema.Record:
+		s.op = opRecord
+		for _, f := range typ.Fields {
+			s.steps, columns = append(s.steps, t.stepOf(f.Type, columns, definition, lists)), columns[f.Type.Columns:]
+		}
+	case schema.Array, schema.Map:
+		if s.op = opItems; typ.Kind == schema.Map {
+			s.steps, columns = append(s.steps, t.stepOf(mapKey, columns, definition+1, lists+1)), columns[1:]
+		}
+		s.steps = append(s.steps, t.stepOf(typ.Element, columns, definition+1, lists+1))
+	default:
+		c := &columns[0]
+		s.op, c.width, c.order = t.storageOf(typ)
+		s.symbols, s.unit, c.repeats = typ.Symbols, unitOf(typ), s.op != opBoolean
 	}
-	return s.pending > 0
+	return s
+}
+
+// storageOf agrees with leafOf.
+func (t *Table) storageOf(typ *schema.Type) (_ op, width int, _ order) {
+	switch kind := typ.Kind; {
+	case kind == schema.Boolean:
+		return opBoolean, 1, asIntegers
+	case kind == schema.Int:
+		return opInt, 4, asIntegers
+	case kind == schema.Long && t.int96 && isTimestamp(typ):
+		return opInt96, int96Size, unordered
+	case kind == schema.Long:
+		return opLong, 8, asIntegers
+	case kind == schema.Float:
+		return opFixed, 4, asFloats
+	case kind == schema.Double:
+		return opDouble, 8, asFloats
+	case kind == schema.String:
+		return opBytes, 0, asText
+	case kind == schema.Enum:
+		return opEnum, 0, asText
+	case kind == schema.Fixed && typ.Logical == storedInt96:
+		return opFixed, int96Size, unordered
+	case kind == schema.Fixed && typ.Logical == "decimal":
+		return opFixed, typ.Size, asDecimals
+	case kind == schema.Fixed:
+		return opFixed, typ.Size, asFixed
+	case paddedSize(typ) > 0:
+		return opPadded, paddedSize(typ), asDecimals
+	case typ.Logical == "decimal":
+		return opBytes, 0, asDecimals
+	}
+	return opBytes, 0, asBytes
+}
+
+// shredBatch takes rows from the front until it has so many, or so many bytes. It returns the rest, and their number.
+func (s *shredder) shredBatch(rows []byte, most, bytes int) (rest []byte, count int) {
+	at := 0
+	for end := min(len(rows), bytes); at < end && count < most; count++ {
+		at = s.shred(s.fields, rows, at, 0)
+	}
+	return rows[at:], count
+}
+
+// shred takes a value for each step, and returns where they end. Their repetition level is
+// the depth of the array that they continue, or 0 in a new row.
+func (s *shredder) shred(steps []step, row []byte, at int, repetition byte) int {
+	for i := range steps {
+		step := &steps[i]
+		if step.nullable {
+			if at++; row[at-1] == step.null {
+				step.addAbsent(repetition, step.definition-1)
+				continue
+			}
+		}
+		if step.op == opRecord {
+			at = s.shred(step.steps, row, at, repetition)
+			continue
+		} else if step.op == opItems {
+			at = s.shredItems(step, row, at, repetition)
+			continue
+		}
+		c := &step.columns[0]
+		if step.definition > 0 {
+			if c.definitions = append(c.definitions, step.definition); step.lists > 0 {
+				c.repetitions = append(c.repetitions, repetition)
+			}
+		}
+		var n int64
+		switch step.op {
+		case opBytes:
+			if n = int64(row[at] >> 1); n < 64 {
+				at++
+			} else {
+				n, at = longAt(row, at)
+			}
+			c.addBytes(row[at : at+int(n)])
+			at += int(n)
+		case opLong:
+			n, at = longAt(row, at)
+			c.add64(uint64(n))
+		case opInt:
+			n, at = longAt(row, at)
+			c.add32(uint32(n))
+		case opDouble:
+			c.add64(binary.LittleEndian.Uint64(row[at:]))
+			at += 8
+		case opBoolean:
+			c.plain = append(c.plain, min(row[at], 1))
+			at++
+		case opFixed:
+			c.addFixed(row[at : at+c.width])
+			at += c.width
+		default:
+			at = s.shredConverted(step, row, at)
+		}
+	}
+	return at
+}
+
+func (s *shredder) shredConverted(step *step, row []byte, at int) int {
+	c := &step.columns[0]
+	n, at := longAt(row, at)
+	switch step.op {
+	case opEnum:
+		c.addBytes(value.BytesOf(step.symbols[n]))
+		return at
+	case opInt96:
+		s.buf = appendInt96(s.buf[:0], n, step.unit)
+	default:
+		s.buf = appendPadded(s.buf[:0], row[at:at+int(n)], c.width)
+		at += int(n)
+	}
+	c.addFixed(s.buf)
+	return at
+}
+
+func (s *shredder) shredItems(step *step, row []byte, at int, repetition byte) int {
+	count, at := longAt(row, at)
+	if count == 0 {
+		step.addAbsent(repetition, step.definition)
+	}
+	for ; count > 0; count, at = longAt(row, at) {
+		for range count {
+			at, repetition = s.shred(step.steps, row, at, repetition), step.lists+1
+		}
+	}
+	return at
+}
+
+// addAbsent marks a null, or an empty array, in each column below it.
+func (s *step) addAbsent(repetition, definition byte) {
+	for i := range s.columns {
+		c := &s.columns[i]
+		c.nulls++
+		if c.definitions = append(c.definitions, definition); c.leaf.MaxRepetitionLevel > 0 {
+			c.repetitions = append(c.repetitions, repetition)
+		}
+	}
+}
+
+// longAt returns one of Avro's numbers, and where it ends.
+func longAt(row []byte, at int) (n int64, end int) {
+	var zigzag uint64
+	for shift := uint(0); ; shift += 7 {
+		b := row[at]
+		at++
+		if zigzag |= uint64(b&0x7f) << (shift & 63); b < 0x80 {
+			return int64(zigzag>>1) ^ -int64(zigzag&1), at
+		}
+	}
 }

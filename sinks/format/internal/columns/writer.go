@@ -1,106 +1,56 @@
-// Package columns writes rows in Avro's binary encoding as a Parquet file, and reads them back.
 package columns
 
 import (
+	"bufio"
+	"encoding/binary"
 	"io"
-	"math"
-	"sync/atomic"
 
-	"github.com/cespare/xxhash/v2"
-	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress"
-
-	"sluice/internal/schema"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 )
 
 const (
-	batchValues = 16 << 10 // shredded at a time
-	maxPage     = 256 << 10
-	minPage     = 4 << 10
-	// columnCost is what a column holds beside its pages: the last chunk of its
-	// page store, and its dictionary's first tables.
-	columnCost = 48 << 10
+	magic = "PAR1"
+
+	// Pages and row groups end only between batches of rows.
+	batchValues = 16 << 10
+	batchBytes  = maxPage / 4
 )
 
-// Table describes the files of one schema.
-type Table struct {
-	root  *schema.Type
-	codec compress.Codec
-	int96 bool
-	long  []atomic.Bool // by column: it has had a long value
-}
-
-// NewTable returns a table. With int96, timestamps are stored as INT96 and times of day as plain numbers,
-// except in the files of an Iceberg table.
-func NewTable(root *schema.Type, codec compress.Codec, int96 bool) *Table {
-	return &Table{root: root, codec: codec, int96: int96 && !root.HasIDs(), long: make([]atomic.Bool, root.Columns)}
-}
-
-// Codec returns what compresses the table's pages.
-func (t *Table) Codec() compress.Codec { return t.codec }
-
-// pageSize shrinks as columns grow in number, since each has a page open.
-func pageSize(root *schema.Type) int { return min(max((4<<20)/root.Columns, minPage), maxPage) }
-
-// Overhead is about the memory that a Writer holds beside its row group.
-func (t *Table) Overhead() int64 { return int64(2<<20 + t.root.Columns*(columnCost+pageSize(t.root))) }
-
-// LeastRowGroup is the size below which row groups cost more memory than they save. A Writer keeps over
-// a kilobyte for each column of each row group until the file ends, and the open pages count towards the size.
-func (t *Table) LeastRowGroup() int64 { return int64(t.root.Columns) * (20 << 10) }
-
-// LeastPages is about the pages that rows take even if all is null. A Writer keeps an entry of the page index for each.
-func LeastPages(root *schema.Type, rows int64) int64 {
-	const nullSize = 5 // in an open page
-	return int64(root.Columns) * (rows / int64(pageSize(root)/nullSize))
-}
-
-// Writer writes one file.
+// Writer writes one file. After an error it is of no use.
 type Writer struct {
 	table    *Table
-	shredder shredder
-	file     *parquet.GenericWriter[parquet.Row]
 	rowGroup int64
-	flushed  int64 // the file's size at the start of the open row group
+	shredder shredder
+	encoder  pageEncoder
+	rows     int64 // in the open row group
+
+	out    *bufio.Writer // keeps the first error
+	offset int64
+
+	footer                 format.FileMetaData
+	pageBounds, pagePlaces [][]byte // the two halves of the page index, for each chunk so far
 }
 
-// NewWriter starts a file whose row groups take about rowGroup stored bytes.
-// The sample, some of its rows, decides which columns get a dictionary.
-func (t *Table) NewWriter(w io.Writer, sample []byte, rowGroup int64) *Writer {
-	s := shredder{rows: sample, columns: make([][]parquet.Value, t.root.Columns), int96: t.int96}
-	s.fill(t.root, batchValues, math.MaxInt)
-	dictionary := repetitive(s.columns)
-	for i := range dictionary {
-		dictionary[i] = dictionary[i] && !t.long[i].Load()
+// NewWriter starts a file whose row groups take about rowGroup bytes of memory: a little more than they are stored in.
+func (t *Table) NewWriter(out io.Writer, rowGroup int64) (*Writer, error) {
+	layout, err := t.layout()
+	if err != nil {
+		return nil, err
 	}
-	file := parquet.NewGenericWriter[parquet.Row](w,
-		parquet.NewSchema("record", t.nodeOf(t.root, &dictionary)),
-		parquet.Compression(t.codec),
-		parquet.DataPageVersion(1),        // which every reader knows
-		parquet.DataPageStatistics(false), // the page index has them, cut short
-		parquet.PageBufferSize(pageSize(t.root)),
-		parquet.DictionaryMaxBytes(1<<20),
-	)
-	return &Writer{table: t, shredder: s, file: file, rowGroup: rowGroup}
+	w := &Writer{
+		table: t, rowGroup: rowGroup, shredder: t.newShredder(layout), encoder: pageEncoder{codec: t.codec},
+		out: bufio.NewWriterSize(out, 32<<10), footer: layout.footer,
+	}
+	return w, w.write([]byte(magic))
 }
 
-// repetitive marks the columns in which values come four times or more, on average.
-func repetitive(columns [][]parquet.Value) []bool {
-	marks, seen := make([]bool, len(columns)), map[uint64]struct{}{}
-	var buf []byte
-	for i, values := range columns {
-		clear(seen)
-		present := 0
-		for _, v := range values {
-			if !v.IsNull() && len(seen) <= len(values)/4 {
-				buf = v.AppendBytes(buf[:0])
-				seen[xxhash.Sum64(buf)] = struct{}{}
-				present++
-			}
-		}
-		marks[i] = present > 0 && len(seen) <= present/4
+func (w *Writer) write(parts ...[]byte) (err error) {
+	for _, part := range parts {
+		_, err = w.out.Write(part)
+		w.offset += int64(len(part))
 	}
-	return marks
+	return err
 }
 
 // Write adds whole rows, and keeps nothing of them.
@@ -110,11 +60,17 @@ func (w *Writer) Write(rows []byte) error { return w.add(rows, w.FlushIfFull) }
 func (w *Writer) Encode(rows []byte) error { return w.add(rows, func() error { return nil }) }
 
 func (w *Writer) add(rows []byte, afterBatch func() error) error {
-	w.shredder.rows = rows
-	for w.shredder.fill(w.table.root, batchValues, maxPage/4) {
-		for i, column := range w.file.ColumnWriters() {
-			if err := writeColumn(column, w.shredder.columns[i]); err != nil {
-				return err
+	root := w.table.root
+	for len(rows) > 0 {
+		var count int
+		rows, count = w.shredder.shredBatch(rows, max(batchValues/root.Columns, 1), batchBytes)
+		w.rows += int64(count)
+		for i := range w.shredder.columns {
+			c := &w.shredder.columns[i]
+			if c.addedRows(count); c.isPageFull(pageSize(root)) {
+				if err := c.endPage(&w.encoder); err != nil {
+					return err
+				}
 			}
 		}
 		if err := afterBatch(); err != nil {
@@ -126,41 +82,92 @@ func (w *Writer) add(rows []byte, afterBatch func() error) error {
 
 // FlushIfFull writes the open row group if it has reached its size.
 func (w *Writer) FlushIfFull() error {
-	if w.file.Size()-w.flushed < w.rowGroup {
+	var held int64
+	for i := range w.shredder.columns {
+		held += w.shredder.columns[i].held()
+	}
+	if held < w.rowGroup {
 		return nil
 	}
-	err := w.file.Flush()
-	w.flushed = w.file.Size()
-	return err
+	return w.writeRowGroup()
 }
 
-// writeColumn gives a value that fills a page one of its own. Such a value ends a batch.
-func writeColumn(column *parquet.ColumnWriter, values []parquet.Value) error {
-	if last := len(values) - 1; fillsPage(values[last]) && values[last].RepetitionLevel() == 0 {
-		if _, err := column.WriteRowValues(values[:last]); err != nil {
-			return err
-		}
-		if err := column.Flush(); err != nil {
-			return err
-		}
-		values = values[last:]
+func (w *Writer) writeRowGroup() error {
+	if w.rows == 0 {
+		return nil
 	}
-	_, err := column.WriteRowValues(values)
+	group := format.RowGroup{NumRows: w.rows, FileOffset: w.offset, Ordinal: int16(len(w.footer.RowGroups))}
+	group.Columns = make([]format.ColumnChunk, len(w.shredder.columns))
+	for i := range w.shredder.columns {
+		meta, err := w.writeChunk(&w.shredder.columns[i])
+		if err != nil {
+			return err
+		}
+		group.Columns[i].MetaData = meta
+		group.TotalByteSize += meta.TotalUncompressedSize
+		group.TotalCompressedSize += meta.TotalCompressedSize
+	}
+	w.footer.RowGroups, w.footer.NumRows, w.rows = append(w.footer.RowGroups, group), w.footer.NumRows+w.rows, 0
+	return nil
+}
+
+func (w *Writer) writeChunk(c *column) (meta format.ColumnMetaData, err error) {
+	defer c.beginChunk()
+	if err = c.endPage(&w.encoder); err == nil {
+		err = c.chunk.finish(&w.encoder, w.offset)
+	}
+	if err == nil {
+		err = w.keepPageIndex(c)
+	}
+	if err != nil {
+		return meta, err
+	}
+	for _, p := range c.chunk.pages {
+		err = w.write(p.header, p.body)
+	}
+	meta = c.chunk.meta
+	meta.Type, meta.PathInSchema, meta.Codec = *c.leaf.Node.Type().PhysicalType(), c.leaf.Path, w.table.codec.CompressionCodec()
+	meta.Encoding = append(meta.Encoding, format.RLE) // of the levels
+	return meta, err
+}
+
+func (w *Writer) keepPageIndex(c *column) error {
+	places, err := thrift.Marshal(new(thrift.CompactProtocol), &format.OffsetIndex{PageLocations: c.chunk.locations})
+	var bounds []byte
+	if err == nil && c.order != unordered {
+		bounds, err = thrift.Marshal(new(thrift.CompactProtocol), &c.chunk.index)
+	}
+	w.pageBounds, w.pagePlaces = append(w.pageBounds, bounds), append(w.pagePlaces, places)
 	return err
 }
 
 // SetMetadata adds a key to the footer.
-func (w *Writer) SetMetadata(key, value string) { w.file.SetKeyValueMetadata(key, value) }
+func (w *Writer) SetMetadata(key, value string) {
+	w.footer.KeyValueMetadata = append(w.footer.KeyValueMetadata, format.KeyValue{Key: key, Value: value})
+}
 
-// Close writes the last row group and the footer.
-func (w *Writer) Close() error { return w.file.Close() }
-
-// Measure returns the bytes that rows take in pages, as a file of their own.
-func (t *Table) Measure(rows []byte) (int64, error) {
-	w := t.NewWriter(io.Discard, rows, math.MaxInt64)
-	if err := w.Write(rows); err != nil {
-		return 0, err
+// Close writes the last row group, the page index and the footer.
+func (w *Writer) Close() error {
+	if err := w.writeRowGroup(); err != nil {
+		return err
 	}
-	err := w.file.Flush()
-	return w.file.Size(), err
+	chunk := func(i int) *format.ColumnChunk {
+		return &w.footer.RowGroups[i/len(w.shredder.columns)].Columns[i%len(w.shredder.columns)]
+	}
+	for i, bounds := range w.pageBounds {
+		if bounds != nil {
+			chunk(i).ColumnIndexOffset, chunk(i).ColumnIndexLength = w.offset, int32(len(bounds))
+			_ = w.write(bounds) // Flush returns the first error
+		}
+	}
+	for i, places := range w.pagePlaces {
+		chunk(i).OffsetIndexOffset, chunk(i).OffsetIndexLength = w.offset, int32(len(places))
+		_ = w.write(places)
+	}
+	footer, err := thrift.Marshal(new(thrift.CompactProtocol), &w.footer)
+	if err != nil {
+		return err
+	}
+	_ = w.write(footer, binary.LittleEndian.AppendUint32(nil, uint32(len(footer))), []byte(magic))
+	return w.out.Flush()
 }

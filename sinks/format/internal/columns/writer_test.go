@@ -75,7 +75,8 @@ func writeWith(t failer, int96 bool, text string, bodies []string, rowGroup int6
 		table.Observe(rows[start:])
 	}
 	var out bytes.Buffer
-	w := table.NewWriter(&out, rows, rowGroup)
+	w, err := table.NewWriter(&out, rowGroup)
+	must(t, err)
 	must(t, w.Write(rows))
 	must(t, w.Close())
 	file, err := parquet.OpenFile(bytes.NewReader(out.Bytes()), int64(out.Len()))

@@ -21,7 +21,7 @@ func TestShortBoundsEncloseTheirValue(t *testing.T) {
 		value := []byte(strings.Repeat(piece.Draw(t, "start"), rapid.IntRange(0, maxBound).Draw(t, "starts")) +
 			strings.Repeat(piece.Draw(t, "end"), rapid.IntRange(0, 2*maxBound).Draw(t, "ends")))
 		whole := bytes.Clone(value)
-		low, high := lowerBound(value, isText), upperBound(value, isText)
+		low, high := lowerBound(value, maxBound, isText), upperBound(value, maxBound, isText)
 		if !bytes.Equal(value, whole) || len(low) > maxBound || bytes.Compare(low, value) > 0 || bytes.Compare(high, value) < 0 ||
 			isText && (!utf8.Valid(low) || !utf8.Valid(high)) {
 			t.Fatalf("%q has the bounds %q and %q", whole, low, high)

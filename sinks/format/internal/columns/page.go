@@ -1,0 +1,85 @@
+package columns
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"math/bits"
+	"slices"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// page is a data page of version 1, which every reader knows, before it is compressed.
+type page struct {
+	content       []byte // the levels, then the values
+	encoding      format.Encoding
+	rows          int64
+	values, nulls int // the first includes the second
+	bounds        bounds
+}
+
+// storedPage is a page as the file has it.
+type storedPage struct{ header, body []byte }
+
+func (p storedPage) size() int64 { return int64(len(p.header) + len(p.body)) }
+
+// pageEncoder holds the buffers that a file's columns share. What a method returns is valid until the next page.
+type pageEncoder struct {
+	codec                            compress.Codec
+	values, levels, runs, compressed []byte
+}
+
+func (e *pageEncoder) encodeIndexes(indexes []int32) (_ []byte, err error) {
+	e.values, err = parquet.RLEDictionary.EncodeInt32(e.values, indexes)
+	return e.values, err
+}
+
+func (e *pageEncoder) packBooleans(values []byte) []byte {
+	e.values = append(e.values[:0], make([]byte, (len(values)+7)/8)...)
+	for i, value := range values {
+		e.values[i/8] |= value << (i % 8)
+	}
+	return e.values
+}
+
+// prependLevels moves values within their buffer where it can.
+func (e *pageEncoder) prependLevels(values []byte, c *column) (_ []byte, err error) {
+	e.levels = e.levels[:0]
+	for _, kind := range []struct {
+		levels []byte
+		most   int
+	}{{c.repetitions, c.leaf.MaxRepetitionLevel}, {c.definitions, c.leaf.MaxDefinitionLevel}} {
+		if kind.most == 0 {
+			continue
+		}
+		encoding := rle.Encoding{BitWidth: bits.Len(uint(kind.most))}
+		if e.runs, err = encoding.EncodeLevels(e.runs, kind.levels); err != nil {
+			return nil, err
+		}
+		e.levels = append(binary.LittleEndian.AppendUint32(e.levels, uint32(len(e.runs))), e.runs...)
+	}
+	return slices.Insert(values, 0, e.levels...), nil
+}
+
+// store compresses a page, and completes its header. The result has memory of its own.
+func (e *pageEncoder) store(header *format.PageHeader, content []byte) (p storedPage, err error) {
+	if len(content) > 2*maxPage {
+		p.body, err = e.codec.Encode(nil, content)
+		if cap(p.body) > 2*len(p.body) {
+			p.body = slices.Clone(p.body)
+		}
+	} else {
+		e.compressed, err = e.codec.Encode(e.compressed[:0], content)
+		p.body = slices.Clone(e.compressed)
+	}
+	if err != nil {
+		return p, err
+	}
+	header.UncompressedPageSize, header.CompressedPageSize, header.CRC = int32(len(content)), int32(len(p.body)), int32(crc32.ChecksumIEEE(p.body))
+	p.header, err = thrift.Marshal(new(thrift.CompactProtocol), header)
+	return p, err
+}
