@@ -36,10 +36,11 @@ func mustLayout(name string) *timelayout.Layout {
 	return &l
 }
 
-// timeReader remembers the last text that it read, since neighbouring records often share their time.
+// timeReader remembers the last text that it read, since neighbouring records often share their time, or its second.
 type timeReader struct {
 	text, lastText []byte
 	last           time.Time
+	from, to       int // where lastText has the fraction of its second; both 0 if that is not known
 }
 
 // read finds and reads the time. A layout without a year takes it from Kafka's timestamp, so that a record that is read again gets the same.
@@ -71,14 +72,51 @@ func (r *timeReader) timeOf(f *TimeField, n *value.Node, kafkaTime time.Time) (t
 	if len(n.Text) > maxTimeText {
 		return time.Time{}, false
 	}
-	if r.text = n.AppendText(r.text[:0]); len(r.text) > 0 && string(r.text) == string(r.lastText) {
-		return r.last, true
+	text := n.Text
+	if n.Kind != value.String {
+		r.text = n.AppendText(r.text[:0])
+		text = value.Borrow(r.text)
 	}
-	t, ok := f.parse(value.Borrow(r.text), kafkaTime)
+	if t, ok := r.fromLast(text); ok {
+		return t, true
+	}
+	t, ok := f.parse(text, kafkaTime)
 	if ok {
-		r.text, r.lastText, r.last = r.lastText, r.text, t.UTC()
+		r.remember(text, t)
 	}
 	return t, ok
+}
+
+// fromLast reads a text that differs from the last one in the fraction of its second at most.
+func (r *timeReader) fromLast(text string) (time.Time, bool) {
+	last := value.Borrow(r.lastText)
+	if text == "" || len(text) != len(last) || text[:r.from] != last[:r.from] || text[r.to:] != last[r.to:] {
+		return time.Time{}, false
+	} else if r.to == 0 {
+		return r.last, true
+	}
+	nanos, digits := fractionOf(text[r.from:r.to])
+	return time.Unix(r.last.Unix(), nanos).UTC(), digits == r.to-r.from
+}
+
+// remember takes digits for the fraction if they follow a colon, two digits and a point, and the time bears that out.
+func (r *timeReader) remember(text string, t time.Time) {
+	r.lastText, r.last, r.from, r.to = append(r.lastText[:0], text...), t.UTC(), 0, 0
+	point := strings.LastIndexAny(text, ".,")
+	if point < 3 || text[point-3] != ':' || strings.IndexAny(text, ".,") != point {
+		return
+	}
+	if nanos, digits := fractionOf(text[point+1:]); nanos > 0 && nanos == int64(t.Nanosecond()) {
+		r.from, r.to = point+1, point+1+digits
+	}
+}
+
+// fractionOf reads the digits, up to nine, that a text begins with.
+func fractionOf(text string) (nanos int64, digits int) {
+	for ; digits < min(len(text), 9) && text[digits]-'0' <= 9; digits++ {
+		nanos = 10*nanos + int64(text[digits]-'0')
+	}
+	return nanos * [...]int64{0, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 1e2, 10, 1}[digits], digits
 }
 
 func (f *TimeField) parse(text string, near time.Time) (time.Time, bool) {

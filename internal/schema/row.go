@@ -128,16 +128,16 @@ func (e *RowEncoder) record(t *Type, at int) error {
 	base := len(e.members)
 	e.members = slices.Grow(e.members, len(t.Fields))[:base+len(t.Fields)]
 	clear(e.members[base:])
-	expected := 0
-	for child, end := at+1, e.tree.Next(at); child < end; child = e.tree.Next(child) {
-		member := &e.tree.Nodes[child]
+	expected, nodes, members := 0, e.tree.Nodes[:e.tree.Next(at)], e.members[base:]
+	for child := at + 1; child < len(nodes); child += 1 + int(nodes[child].Inside) {
+		member := &nodes[child]
 		i, known := expected, true
 		if i == len(t.Fields) || t.Fields[i].Source != member.Name {
 			i, known = t.index[member.Name]
 		}
 		switch {
-		case known && e.members[base+i] == 0:
-			e.members[base+i], expected = int32(child), i+1
+		case known && members[i] == 0:
+			members[i], expected = int32(child), i+1
 		case e.Mode == Rescue:
 			if known || member.Kind != value.Null { // without a column, null says no more than absence does
 				e.rescued, e.sawUnknown = append(e.rescued, int32(child)), e.sawUnknown || !known
@@ -148,19 +148,8 @@ func (e *RowEncoder) record(t *Type, at int) error {
 			return within(fmt.Sprintf("%.60q", member.Name), errUnknown)
 		}
 	}
-	for i := range t.Fields {
-		f, err := &t.Fields[i], errMissing
-		if member := e.members[base+i]; member != 0 {
-			err = e.value(f.Type, int(member))
-		} else if f.absent != nil {
-			e.out = append(e.out, f.absent...)
-			err = e.count(f.Type.Columns * len(f.absent)) // no fewer than the default's values
-		} else if f.Type.Required {
-			err = errRequired
-		}
-		if err != nil {
-			return within(f.Name, err)
-		}
+	if err := e.fields(t, base); err != nil {
+		return err
 	}
 	e.members = e.members[:base]
 	return nil

@@ -163,9 +163,12 @@ func sinceEpoch(text string, unit time.Duration) (time.Time, bool) {
 	const lastSecond = 253402300799
 	whole, fraction, _ := strings.Cut(text, ".")
 	count, err := strconv.ParseUint(whole, 10, 63)
-	billionths, fractionErr := strconv.ParseUint((fraction + "000000000")[:9], 10, 63)
+	var billionths uint64
+	if err == nil && fraction != "" {
+		billionths, err = strconv.ParseUint((fraction + "000000000")[:9], 10, 63)
+	}
 	perSecond := uint64(time.Second / unit)
-	if err != nil || fractionErr != nil || count/perSecond > lastSecond || strings.ContainsAny(fraction, "eE") {
+	if err != nil || count/perSecond > lastSecond || strings.ContainsAny(fraction, "eE") {
 		return time.Time{}, false
 	}
 	return time.Unix(int64(count/perSecond), int64(count%perSecond*uint64(unit)+billionths/perSecond)), true

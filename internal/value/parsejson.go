@@ -141,6 +141,10 @@ func (p *jsonParser) container(name string, kind Kind, closer byte, depth int) e
 	for more := p.peek() != closer; more; more = p.skip(',') {
 		var member string
 		if kind == Object {
+			if p.usualMembers() {
+				break
+			}
+			p.skipSpace()
 			var err error
 			if member, err = p.string(); errors.Is(err, errSurrogate) {
 				problem = halfSurrogate
@@ -172,29 +176,35 @@ func (p *jsonParser) container(name string, kind Kind, closer byte, depth int) e
 
 // NumberLength measures the JSON number that a text begins with. It is 0 if there is none.
 func NumberLength(text string) int {
-	at := 0
-	skipOneOf := func(a, b byte) bool {
-		found := at < len(text) && (text[at] == a || text[at] == b)
-		if found {
-			at++
-		}
-		return found
+	start := 0
+	if len(text) > 0 && text[0] == '-' {
+		start++
 	}
-	skipDigits := func() bool {
-		start := at
-		for at < len(text) && text[at]-'0' <= 9 {
-			at++
-		}
-		return at > start
-	}
-	skipOneOf('-', '-')
-	if !skipOneOf('0', '0') && !skipDigits() || skipOneOf('.', '.') && !skipDigits() {
+	at := digitsEnd(text, start)
+	if at == start {
 		return 0
+	} else if text[start] == '0' {
+		at = start + 1
 	}
-	if skipOneOf('e', 'E') {
-		if skipOneOf('+', '-'); !skipDigits() {
+	if at < len(text) && text[at] == '.' {
+		if start, at = at+1, digitsEnd(text, at+1); at == start {
 			return 0
 		}
+	}
+	if at < len(text) && text[at]|0x20 == 'e' {
+		if start = at + 1; start < len(text) && (text[start] == '+' || text[start] == '-') {
+			start++
+		}
+		if at = digitsEnd(text, start); at == start {
+			return 0
+		}
+	}
+	return at
+}
+
+func digitsEnd(text string, at int) int {
+	for at < len(text) && text[at]-'0' <= 9 {
+		at++
 	}
 	return at
 }

@@ -117,11 +117,16 @@ func (t *Tree) Forget() {
 }
 
 // Add appends a value that is neither an object nor an array.
-func (t *Tree) Add(n Node) { t.Nodes = append(t.Nodes, n) }
+func (t *Tree) Add(n Node) {
+	// Copying the whole of a node that has just been built field by field would stall the processor.
+	t.Nodes = append(t.Nodes, Node{})
+	last := &t.Nodes[len(t.Nodes)-1]
+	last.Name, last.Text, last.Int, last.Kind, last.Unit = n.Name, n.Text, n.Int, n.Kind, n.Unit
+}
 
 // Open appends an Object or an Array, and returns its index for Close.
 func (t *Tree) Open(name string, kind Kind) int {
-	t.Nodes = append(t.Nodes, Node{Name: name, Kind: kind})
+	t.Add(Node{Name: name, Kind: kind})
 	return len(t.Nodes) - 1
 }
 

@@ -107,9 +107,17 @@ func streamed(w streamWriter, err error) (compressor, error) {
 	}, nil
 }
 
-func newZstd() (compressor, error) {
-	e, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(2*BlockSize),
-		zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true))
+func newZstd() (compressor, error) { return zstdWith() }
+
+// newPageZstd is for Parquet's pages, which have checksums of their own. The values of one column gain
+// little from the default level's longer search, and more from coding the bytes that match nothing.
+func newPageZstd() (compressor, error) {
+	return zstdWith(zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderCRC(false))
+}
+
+func zstdWith(options ...zstd.EOption) (compressor, error) {
+	e, err := zstd.NewWriter(nil, append(options, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(2*BlockSize),
+		zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true))...)
 	if err != nil {
 		return nil, err
 	}

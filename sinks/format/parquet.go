@@ -24,6 +24,9 @@ const (
 	// largeCopies is how often a large record is in memory while it is encoded: as
 	// a row, as a page before and after compression, and in its row group.
 	largeCopies = 4
+
+	// bareRun is how many blocks PackQuickly leaves uncompressed in a row.
+	bareRun = 15
 )
 
 // parquetFormat spills rows, and turns them into columns only in Assemble. So
@@ -69,7 +72,7 @@ func newParquetSink(o Options) *parquetSink {
 	case "snappy":
 		p.codec, p.extension = pageCodec{&parquet.Snappy, newCodec(newSnappy)}, ".snappy"
 	case "zstd":
-		p.codec, p.extension = pageCodec{&parquet.Zstd, newCodec(newZstd)}, ".zst"
+		p.codec, p.extension = pageCodec{&parquet.Zstd, newCodec(newPageZstd)}, ".zst"
 	case "lz4":
 		p.codec, p.extension = pageCodec{&parquet.Lz4Raw, newCodec(newLZ4)}, ".lz4raw"
 	}
@@ -119,6 +122,11 @@ type parquetFile struct {
 	largest      int   // of its blocks
 	bare         []bareBlock
 	metadata     Metadata
+
+	// The estimate of its size goes by how well its rows compress.
+	compressed int64   // what all blocks would take, had they been compressed
+	shrinkage  float64 // of the last one that was
+	bareLeft   int     // the blocks that may still go by that one
 }
 
 // Metadata is one key in the footer of a Parquet file.
@@ -134,15 +142,40 @@ func NewFileWith(f Format, m Metadata) File {
 
 func (f *parquetFile) Pack(buf *[]byte, rows []byte, _ int) (block []byte, stored int, err error) {
 	if len(rows) > largeBlock {
-		block, f.bare = rows, append(f.bare, bareBlock{f.spilled, len(rows), crc32.ChecksumIEEE(rows)})
 		stored, err = estimateLarge(f.table.Codec(), rows)
-	} else {
-		*buf = spill(*buf, rows)
-		block = *buf
-		stored, err = f.sizes.estimate(f.table, rows, len(block))
+		return f.addBare(rows), stored, err
 	}
+	*buf = spill(*buf, rows)
+	f.shrinkage, f.bareLeft = float64(len(*buf))/float64(len(rows)), bareRun
+	f.addBlock(rows, *buf)
+	stored, err = f.estimate(rows, len(*buf))
+	return *buf, stored, err
+}
+
+// PackQuickly is f.Pack for a caller with scratch space to spare. It leaves most of a parquet file's blocks uncompressed.
+func PackQuickly(f File, buf *[]byte, rows []byte, count int) (block []byte, stored int, err error) {
+	p, ok := f.(*parquetFile)
+	if !ok || p.bareLeft == 0 || len(rows) < BlockSize/2 || len(rows) > largeBlock {
+		return f.Pack(buf, rows, count)
+	}
+	p.bareLeft--
+	stored, err = p.estimate(rows, int(p.shrinkage*float64(len(rows))))
+	return p.addBare(rows), stored, err
+}
+
+func (f *parquetFile) estimate(rows []byte, compressed int) (stored int, err error) {
+	f.compressed += int64(compressed)
+	return f.sizes.estimate(f.table, rows, compressed)
+}
+
+func (f *parquetFile) addBare(rows []byte) []byte {
+	f.bare = append(f.bare, bareBlock{f.spilled, len(rows), crc32.ChecksumIEEE(rows)})
+	f.addBlock(rows, rows)
+	return rows
+}
+
+func (f *parquetFile) addBlock(rows, block []byte) {
 	f.raw, f.spilled, f.largest = f.raw+int64(len(rows)), f.spilled+int64(len(block)), max(f.largest, len(block))
-	return block, stored, err
 }
 
 // needs returns the size of a file's row groups and the memory for writing it, given the bytes
@@ -186,8 +219,8 @@ func (f *parquetFile) Assemble(w io.Writer, blocks io.Reader) error {
 	if err := file.Close(); err != nil {
 		return err
 	}
-	if f.raw >= 8*BlockSize && len(f.bare) == 0 {
-		f.sizes.correct(f.spilled, counted.n)
+	if f.raw >= 8*BlockSize && f.largest <= largeBlock {
+		f.sizes.correct(f.compressed, counted.n)
 	}
 	return nil
 }

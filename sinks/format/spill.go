@@ -25,7 +25,7 @@ func spill(buf, rows []byte) []byte {
 	return buf[:spillHeader+len(packed)]
 }
 
-// bareBlock describes large rows, which are spilled as they are to save a copy of them.
+// bareBlock describes rows that are spilled as they are, to save time or a copy of large ones.
 type bareBlock struct {
 	offset   int64 // among the file's blocks
 	size     int

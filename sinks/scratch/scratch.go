@@ -134,6 +134,9 @@ func (a *Area) OnDisk() int64 { return a.disk }
 // ShouldRoll reports whether the disk is short, and this area among the larger ones.
 func (a *Area) ShouldRoll() bool { return a.space.disk.shouldFree(a.disk, a.space.disk.limit/4*3) }
 
+// HasPlenty reports whether so little of the disk is in use that saving space is not worth any time.
+func (a *Area) HasPlenty() bool { return a.space.Used() < a.space.disk.limit/4 }
+
 // HasRoom reports whether the disk can take more. The last eighth is for batches under way.
 func (a *Area) HasRoom() bool { return a.space.Used() < a.space.disk.limit/8*7 }
 

@@ -65,7 +65,7 @@ func (t *transaction) upload(ctx context.Context, out *output, put commitlog.Put
 	buf := w.buffers.Get().(*[]byte)
 	defer w.buffers.Put(buf)
 	if out.pending > 0 {
-		block, err := out.pack(buf)
+		block, err := out.pack(buf, t.area)
 		if err != nil {
 			return err
 		}

@@ -52,8 +52,12 @@ func (o *output) count(offset int64) {
 }
 
 // pack empties rows into a block, which is valid until rows or buf are written again.
-func (o *output) pack(buf *[]byte) ([]byte, error) {
-	block, stored, err := o.file.Pack(buf, o.rows, o.pending)
+func (o *output) pack(buf *[]byte, area *scratch.Area) ([]byte, error) {
+	pack := format.File.Pack
+	if area.HasPlenty() {
+		pack = format.PackQuickly
+	}
+	block, stored, err := pack(o.file, buf, o.rows, o.pending)
 	o.raw += int64(len(o.rows))
 	o.stored += int64(stored)
 	o.rows, o.pending = o.rows[:0], 0

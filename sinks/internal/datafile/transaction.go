@@ -147,7 +147,7 @@ func (t *transaction) newOutput(at place, file format.File) *output {
 func (t *transaction) pack(out *output) error {
 	buf := t.writer.buffers.Get().(*[]byte)
 	defer t.writer.buffers.Put(buf)
-	block, err := out.pack(buf)
+	block, err := out.pack(buf, t.area)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package columns
 
 import (
-	"encoding/binary"
 	"math/bits"
 	"slices"
 
@@ -14,10 +13,11 @@ const lengthSize = 4
 
 // column gathers one column's values into pages, and those into its chunk of the open row group.
 type column struct {
-	// The open page. Its values are indexes while there is a dictionary.
-	dictionary               *dictionary
+	// The open page. While there is a dictionary, values move from plain to indexes
+	// many at a time, so that the dictionary stays in the processor's cache.
 	plain                    []byte // a boolean takes a byte here
 	indexes                  []int32
+	dictionary               *dictionary
 	definitions, repetitions []byte // empty if the column has no such level
 	count, nulls             int    // values with the nulls, and those alone
 	rows                     int64
@@ -30,65 +30,34 @@ type column struct {
 	chunk   chunk
 }
 
-func appendPlain(plain, value []byte, width int) []byte {
-	if width == 0 {
-		plain = binary.LittleEndian.AppendUint32(plain, uint32(len(value)))
-	}
-	return append(plain, value...)
-}
-
-// addBytes adds a value of a column whose width is not 4 or 8.
+// addBytes adds a value after its length.
 func (c *column) addBytes(value []byte) {
-	if c.dictionary != nil {
-		c.indexes = append(c.indexes, c.dictionary.indexOf(value))
-		return
-	}
 	if len(value) > maxPage { // so that what else the page gets makes no second copy
 		c.plain = slices.Grow(c.plain, len(value)+maxPage)
 	}
-	if c.width == 0 {
-		c.plain = binary.LittleEndian.AppendUint32(c.plain, uint32(len(value)))
-	}
+	c.plain = append(c.plain, byte(len(value)), byte(len(value)>>8), byte(len(value)>>16), byte(len(value)>>24))
 	c.plain = append(c.plain, value...)
 }
 
 func (c *column) add32(n uint32) {
-	if c.dictionary != nil {
-		c.indexes = append(c.indexes, c.dictionary.indexOfNumber(uint64(n)))
-	} else {
-		c.plain = append(c.plain, byte(n), byte(n>>8), byte(n>>16), byte(n>>24))
-	}
+	c.plain = append(c.plain, byte(n), byte(n>>8), byte(n>>16), byte(n>>24))
 }
 
 func (c *column) add64(n uint64) {
-	if c.dictionary != nil {
-		c.indexes = append(c.indexes, c.dictionary.indexOfNumber(n))
-	} else {
-		c.plain = append(c.plain, byte(n), byte(n>>8), byte(n>>16), byte(n>>24), byte(n>>32), byte(n>>40), byte(n>>48), byte(n>>56))
-	}
+	c.plain = append(c.plain, byte(n), byte(n>>8), byte(n>>16), byte(n>>24), byte(n>>32), byte(n>>40), byte(n>>48), byte(n>>56))
 }
 
-// addFixed adds a value of any width but 0.
-func (c *column) addFixed(value []byte) {
-	switch len(value) {
-	case 4:
-		c.add32(binary.LittleEndian.Uint32(value))
-	case 8:
-		c.add64(binary.LittleEndian.Uint64(value))
-	default:
-		c.addBytes(value)
-	}
-}
-
-// addedRows follows each batch of whole rows.
-func (c *column) addedRows(rows int) {
+// addedRows follows each batch of whole rows, and ends the page if it has reached a size.
+func (c *column) addedRows(e *pageEncoder, rows, pageSize int) error {
 	c.rows += int64(rows)
 	c.count = max(int(c.rows), len(c.repetitions))
-}
-
-func (c *column) isPageFull(size int) bool {
-	return len(c.plain) >= size || c.count*leastValueSize >= size || c.dictionary != nil && c.dictionary.isFull() ||
-		c.dictionary != nil && len(c.chunk.pages) == 0 && len(c.dictionary.plain) >= size
+	if len(c.plain) >= pageSize {
+		c.index()
+	}
+	if len(c.plain) >= pageSize || c.count*leastValueSize >= pageSize || c.dictionary != nil && c.dictionary.isFull() {
+		return c.endPage(e)
+	}
+	return nil
 }
 
 // held returns about the bytes of the column's part of the open row group.
@@ -108,15 +77,20 @@ func (c *column) beginChunk() {
 	}
 }
 
-// judgeDictionary gives up a dictionary, for the rest of the file, if it saves less than a quarter of its first page.
-// The codec would save that much as well.
-func (c *column) judgeDictionary() {
+// index turns the plain values into indexes, if there is a dictionary. If that saves less than
+// a quarter of a chunk's first values, which the codec would save too, the rest of the file has none.
+func (c *column) index() {
 	d := c.dictionary
-	if len(c.indexes) == 0 || 4*(len(d.plain)+len(c.indexes)*bits.Len(uint(len(d.starts)))/8) <= 3*d.plainSize(c.indexes) {
+	if d == nil || len(c.plain) == 0 {
 		return
 	}
-	c.plain, c.indexes = d.appendValues(c.plain, c.indexes), nil
-	c.repeats, c.dictionary, c.chunk.dictionary = false, nil, nil
+	isFirst := len(d.starts) == 0
+	c.indexes = d.appendIndexes(c.indexes, c.plain)
+	if isFirst && 4*(len(d.plain)+len(c.indexes)*bits.Len(uint(len(d.starts)))/8) > 3*len(c.plain) {
+		c.repeats, c.dictionary, c.chunk.dictionary, c.indexes = false, nil, nil, nil
+	} else {
+		c.plain = c.plain[:0]
+	}
 }
 
 // endPage moves the open page into the chunk. A page holds whole rows, as the page index needs.
@@ -124,9 +98,7 @@ func (c *column) endPage(e *pageEncoder) error {
 	if c.rows == 0 {
 		return nil
 	}
-	if c.dictionary != nil && len(c.chunk.pages) == 0 {
-		c.judgeDictionary()
-	}
+	c.index()
 	p := page{encoding: format.Plain, rows: c.rows, values: c.count, nulls: c.nulls}
 	var err error
 	switch {

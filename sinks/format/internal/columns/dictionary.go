@@ -1,6 +1,7 @@
 package columns
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/maphash"
 	"math/bits"
@@ -9,7 +10,7 @@ import (
 const (
 	// A dictionary past either limit takes no further page. The first is what other writers have.
 	maxDictionary = 1 << 20
-	maxEntries    = 1 << 17
+	maxEntries    = 100_000
 
 	firstSlots = 64
 	indexBits  = 24 // more than maxEntries and the values of one batch need
@@ -20,13 +21,13 @@ type dictionary struct {
 	width  int      // of a value, or 0 if each follows its length
 	plain  []byte   // the values, as the dictionary's page has them
 	starts []uint32 // of each value in plain
-	slots  []slot   // a hash table with linear probing, at most half full
+	slots  []slot   // a hash table with linear probing, at most five eighths full
 
 	// The seed is random, so that no producer can choose values that collide. It has no effect on the file.
 	seed   maphash.Seed
 	factor uint64 // odd
 
-	inPage []uint64 // a bit for each value, for boundsOf
+	inPage []bool // by index, for boundsOf
 }
 
 // slot holds enough to confirm a value with one further read of memory.
@@ -45,23 +46,24 @@ func (d *dictionary) isFull() bool {
 }
 
 // held returns about the bytes of its memory.
-func (d *dictionary) held() int { return len(d.plain) + 4*len(d.starts) + 8*len(d.slots) }
+func (d *dictionary) held() int { return len(d.plain) + 5*len(d.starts) + 8*len(d.slots) }
 
-func (d *dictionary) valueAt(start uint32) []byte {
+// first returns the value that a run of them in the PLAIN encoding begins with, and its length if it has one.
+func (d *dictionary) first(plain []byte) []byte {
 	if d.width > 0 {
-		return d.plain[start:][:d.width]
+		return plain[:d.width]
 	}
-	return d.plain[start+lengthSize:][:binary.LittleEndian.Uint32(d.plain[start:])]
+	return plain[:lengthSize+binary.LittleEndian.Uint32(plain)]
 }
 
-// hasNumbers reports whether values go through indexOfNumber, and not indexOf.
+// hasNumbers reports whether a value fits into a uint64, which is quicker to hash and to compare.
 func (d *dictionary) hasNumbers() bool { return d.width == 4 || d.width == 8 }
 
-func (d *dictionary) numberAt(start uint32) uint64 {
+func (d *dictionary) firstNumber(plain []byte) uint64 {
 	if d.width == 4 {
-		return uint64(binary.LittleEndian.Uint32(d.plain[start:]))
+		return uint64(binary.LittleEndian.Uint32(plain))
 	}
-	return binary.LittleEndian.Uint64(d.plain[start:])
+	return binary.LittleEndian.Uint64(plain)
 }
 
 func (d *dictionary) hashOfNumber(n uint64) uint64 {
@@ -74,41 +76,52 @@ func tagOf(hash uint64) uint32 { return uint32(hash>>32) >> indexBits << indexBi
 
 func (s slot) index() int32 { return int32(s.entry&(1<<indexBits-1)) - 1 }
 
-// indexOf adds the value if it is new.
-func (d *dictionary) indexOf(value []byte) int32 {
-	hash := maphash.Bytes(d.seed, value)
-	for at, tag := hash, tagOf(hash); ; at++ {
-		s := &d.slots[at&uint64(len(d.slots)-1)]
-		if s.entry == 0 {
-			start := len(d.plain)
-			d.plain = appendPlain(d.plain, value, d.width)
-			return d.added(s, tag, start)
-		} else if (s.entry^tag)>>indexBits == 0 && string(d.valueAt(s.start)) == string(value) {
-			return s.index()
+// appendIndexes takes values in the PLAIN encoding, and adds those that are new to the dictionary.
+func (d *dictionary) appendIndexes(indexes []int32, plain []byte) []int32 {
+	if d.hasNumbers() {
+		return d.appendIndexesOfNumbers(indexes, plain)
+	}
+	for len(plain) > 0 {
+		value := d.first(plain)
+		plain = plain[len(value):]
+		hash := maphash.Bytes(d.seed, value)
+		for at, tag := hash, tagOf(hash); ; at++ {
+			s := &d.slots[at&uint64(len(d.slots)-1)]
+			if s.entry == 0 {
+				indexes = append(indexes, d.add(s, tag, value))
+				break
+			} else if (s.entry^tag)>>indexBits == 0 && bytes.HasPrefix(d.plain[s.start:], value) {
+				indexes = append(indexes, s.index())
+				break
+			}
 		}
 	}
+	return indexes
 }
 
-// indexOfNumber is indexOf for a value's bytes as a little-endian number.
-func (d *dictionary) indexOfNumber(n uint64) int32 {
-	hash := d.hashOfNumber(n)
-	for at, tag := hash, tagOf(hash); ; at++ {
-		s := &d.slots[at&uint64(len(d.slots)-1)]
-		if s.entry == 0 {
-			start := len(d.plain)
-			d.plain = binary.LittleEndian.AppendUint64(d.plain, n)[:start+d.width]
-			return d.added(s, tag, start)
-		} else if (s.entry^tag)>>indexBits == 0 && d.numberAt(s.start) == n {
-			return s.index()
+func (d *dictionary) appendIndexesOfNumbers(indexes []int32, plain []byte) []int32 {
+	for ; len(plain) > 0; plain = plain[d.width:] {
+		n := d.firstNumber(plain)
+		hash := d.hashOfNumber(n)
+		for at, tag := hash, tagOf(hash); ; at++ {
+			s := &d.slots[at&uint64(len(d.slots)-1)]
+			if s.entry == 0 {
+				indexes = append(indexes, d.add(s, tag, plain[:d.width]))
+				break
+			} else if (s.entry^tag)>>indexBits == 0 && d.firstNumber(d.plain[s.start:]) == n {
+				indexes = append(indexes, s.index())
+				break
+			}
 		}
 	}
+	return indexes
 }
 
-// added enters the value that ends plain into a free slot.
-func (d *dictionary) added(free *slot, tag uint32, start int) int32 {
-	d.starts = append(d.starts, uint32(start))
-	*free = slot{uint32(start), tag | uint32(len(d.starts))}
-	if 2*len(d.starts) > len(d.slots) {
+// add enters a new value into a free slot, and returns its index.
+func (d *dictionary) add(free *slot, tag uint32, value []byte) int32 {
+	*free = slot{uint32(len(d.plain)), tag | uint32(len(d.starts)+1)}
+	d.starts, d.plain = append(d.starts, free.start), append(d.plain, value...)
+	if 8*len(d.starts) > 5*len(d.slots) {
 		d.grow()
 	}
 	return int32(len(d.starts) - 1)
@@ -119,9 +132,9 @@ func (d *dictionary) grow() {
 	for i, start := range d.starts {
 		var hash uint64
 		if d.hasNumbers() {
-			hash = d.hashOfNumber(d.numberAt(start))
+			hash = d.hashOfNumber(d.firstNumber(d.plain[start:]))
 		} else {
-			hash = maphash.Bytes(d.seed, d.valueAt(start))
+			hash = maphash.Bytes(d.seed, d.first(d.plain[start:]))
 		}
 		at, mask := hash, uint64(len(d.slots)-1)
 		for d.slots[at&mask].entry != 0 {
@@ -131,35 +144,16 @@ func (d *dictionary) grow() {
 	}
 }
 
-// plainSize returns the bytes that values would take without the dictionary.
-func (d *dictionary) plainSize(indexes []int32) (size int) {
-	if d.width > 0 {
-		return d.width * len(indexes)
-	}
-	for _, i := range indexes {
-		size += lengthSize + len(d.valueAt(d.starts[i]))
-	}
-	return size
-}
-
-// appendValues adds values as they would be without the dictionary.
-func (d *dictionary) appendValues(plain []byte, indexes []int32) []byte {
-	for _, i := range indexes {
-		plain = appendPlain(plain, d.valueAt(d.starts[i]), d.width)
-	}
-	return plain
-}
-
 // boundsOf looks at each distinct value once. It may use the memory of buf.
 func (d *dictionary) boundsOf(o order, indexes []int32, buf *[]byte) bounds {
-	d.inPage = append(d.inPage[:0], make([]uint64, len(d.starts)/64+1)...)
+	d.inPage = append(d.inPage[:0], make([]bool, len(d.starts))...)
 	for _, i := range indexes {
-		d.inPage[uint32(i)/64] |= 1 << (uint32(i) % 64)
+		d.inPage[i] = true
 	}
 	distinct := (*buf)[:0]
-	for word, marks := range d.inPage {
-		for ; marks != 0; marks &= marks - 1 {
-			distinct = appendPlain(distinct, d.valueAt(d.starts[64*word+bits.TrailingZeros64(marks)]), d.width)
+	for i, isInPage := range d.inPage {
+		if isInPage {
+			distinct = append(distinct, d.first(d.plain[d.starts[i]:])...)
 		}
 	}
 	*buf = distinct

@@ -12,7 +12,6 @@ import (
 type shredder struct {
 	fields  []step
 	columns []column
-	buf     []byte // for a value whose bytes the row has in another form
 }
 
 // op says how a value is read from a row, and stored.
@@ -172,29 +171,20 @@ func (s *shredder) shred(steps []step, row []byte, at int, repetition byte) int 
 			c.plain = append(c.plain, min(row[at], 1))
 			at++
 		case opFixed:
-			c.addFixed(row[at : at+c.width])
+			c.plain = append(c.plain, row[at:at+c.width]...)
 			at += c.width
+		case opEnum:
+			n, at = longAt(row, at)
+			c.addBytes(value.BytesOf(step.symbols[n]))
+		case opInt96:
+			n, at = longAt(row, at)
+			c.plain = appendInt96(c.plain, n, step.unit)
 		default:
-			at = s.shredConverted(step, row, at)
+			n, at = longAt(row, at)
+			c.plain = appendPadded(c.plain, row[at:at+int(n)], c.width)
+			at += int(n)
 		}
 	}
-	return at
-}
-
-func (s *shredder) shredConverted(step *step, row []byte, at int) int {
-	c := &step.columns[0]
-	n, at := longAt(row, at)
-	switch step.op {
-	case opEnum:
-		c.addBytes(value.BytesOf(step.symbols[n]))
-		return at
-	case opInt96:
-		s.buf = appendInt96(s.buf[:0], n, step.unit)
-	default:
-		s.buf = appendPadded(s.buf[:0], row[at:at+int(n)], c.width)
-		at += int(n)
-	}
-	c.addFixed(s.buf)
 	return at
 }
 

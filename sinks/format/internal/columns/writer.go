@@ -60,17 +60,14 @@ func (w *Writer) Write(rows []byte) error { return w.add(rows, w.FlushIfFull) }
 func (w *Writer) Encode(rows []byte) error { return w.add(rows, func() error { return nil }) }
 
 func (w *Writer) add(rows []byte, afterBatch func() error) error {
-	root := w.table.root
+	root, size := w.table.root, pageSize(w.table.root)
 	for len(rows) > 0 {
 		var count int
 		rows, count = w.shredder.shredBatch(rows, max(batchValues/root.Columns, 1), batchBytes)
 		w.rows += int64(count)
 		for i := range w.shredder.columns {
-			c := &w.shredder.columns[i]
-			if c.addedRows(count); c.isPageFull(pageSize(root)) {
-				if err := c.endPage(&w.encoder); err != nil {
-					return err
-				}
+			if err := w.shredder.columns[i].addedRows(&w.encoder, count, size); err != nil {
+				return err
 			}
 		}
 		if err := afterBatch(); err != nil {
