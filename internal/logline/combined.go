@@ -1,9 +1,11 @@
 package logline
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"sluice/internal/value"
 )
@@ -29,7 +31,7 @@ var errLeadingFields = errors.New("it has more fields before the time than clien
 // It adds the fields of CombinedSchema in their order. One that is a dash is Null, and so is one
 // that the line lacks, except for extra, which is then left out: a schema need not know of it.
 func Combined(tree *value.Tree, line []byte) error {
-	p := accessParser{newCursor(tree, line)}
+	p := accessParser{cursor: newCursor(tree, line), isPlain: bytes.IndexByte(line, '\\') < 0 && utf8.Valid(line)}
 	top := tree.Open("", value.Object)
 	if err := p.fields(); err != nil {
 		return refuse(line, fmt.Errorf("is not an access log's line: %w", err))
@@ -38,13 +40,18 @@ func Combined(tree *value.Tree, line []byte) error {
 	return nil
 }
 
-type accessParser struct{ cursor }
+type accessParser struct {
+	cursor
+	isPlain bool // the whole line is UTF-8 without an escape, so each field is too
+}
 
 func (p *accessParser) fields() error {
 	if i := strings.IndexByte(p.text, '\n'); i >= 0 {
 		return lineBreak(i)
 	}
-	p.text = p.text[:p.at+len(strings.TrimRight(p.rest(), " \t"))]
+	for len(p.text) > p.at && isSpace(p.text[len(p.text)-1]) {
+		p.text = p.text[:len(p.text)-1]
+	}
 	p.skipSpace()
 	if err := p.upToRequest(); err != nil {
 		return err
@@ -101,7 +108,7 @@ func (p *accessParser) upToRequest() error {
 		p.at += opening + 1
 		return p.expected("a time such as 05/Mar/2026:07:08:09 +0100")
 	}
-	p.tree.Add(value.Node{Name: "time", Kind: value.Timestamp, Unit: value.Millis, Int: millis})
+	p.tree.Put("time", value.Timestamp, "", millis, value.Millis)
 	p.at += closing + len(`] `)
 	return nil
 }
@@ -158,11 +165,13 @@ func isMethod(word string) bool {
 }
 
 func (p *accessParser) addText(name, text string) {
+	kind := value.String
 	if text == "-" {
-		p.tree.Add(value.Node{Name: name, Kind: value.Null})
-		return
+		kind, text = value.Null, ""
+	} else if !p.isPlain {
+		text = unescape(p.tree, text, accessEscape)
 	}
-	p.tree.Add(value.Node{Name: name, Kind: value.String, Text: unescape(p.tree, text, accessEscape)})
+	p.tree.Put(name, kind, text, 0, 0)
 }
 
 // number moves past a number or a dash and the space after it, if one comes next.
@@ -171,9 +180,9 @@ func (p *accessParser) number(name string, maxDigits int) (found bool) {
 	word := p.word()
 	switch n, valid := digits(word); {
 	case word == "-":
-		p.tree.Add(value.Node{Name: name, Kind: value.Null})
+		p.tree.Put(name, value.Null, "", 0, 0)
 	case valid && len(word) <= maxDigits:
-		p.tree.Add(value.Node{Name: name, Kind: value.Int, Int: n})
+		p.tree.Put(name, value.Int, "", n, 0)
 	default:
 		p.at = start
 		return false

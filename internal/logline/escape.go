@@ -17,7 +17,7 @@ func closingQuote(text string) int {
 			return -1
 		}
 		i += from
-		if backslashes := i - len(strings.TrimRight(text[:i], `\`)); backslashes%2 == 0 {
+		if i == 0 || text[i-1] != '\\' || (i-len(strings.TrimRight(text[:i], `\`)))%2 == 0 {
 			return i
 		}
 		from = i + 1

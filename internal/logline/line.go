@@ -26,7 +26,10 @@ type cursor struct {
 
 // newCursor leaves out a BOM and the line's ending. Places still count from the body's first byte.
 func newCursor(tree *value.Tree, line []byte) cursor {
-	c := cursor{tree: tree, text: strings.TrimRight(value.Borrow(line), "\r\n")}
+	for len(line) > 0 && (line[len(line)-1] == '\n' || line[len(line)-1] == '\r') {
+		line = line[:len(line)-1]
+	}
+	c := cursor{tree: tree, text: value.Borrow(line)}
 	if strings.HasPrefix(c.text, "\ufeff") {
 		c.at = len("\ufeff")
 	}
@@ -53,11 +56,12 @@ func (c *cursor) skipSpace() {
 
 // word moves up to the next space, and returns what it passed.
 func (c *cursor) word() string {
-	start := c.at
-	for c.at < len(c.text) && !isSpace(c.text[c.at]) {
-		c.at++
+	rest, length := c.rest(), 0
+	for length < len(rest) && !isSpace(rest[length]) {
+		length++
 	}
-	return c.text[start:c.at]
+	c.at += length
+	return rest[:length]
 }
 
 // expected says what should be at the cursor, and what is there instead.

@@ -40,7 +40,7 @@ func usualTime(text string) (millis int64, valid bool) {
 	if text[21] == '-' {
 		offset = -offset
 	}
-	return t.UnixMilli() - offset.Milliseconds(), valid && t.Day() == day
+	return t.UnixMilli() - offset.Milliseconds(), valid && day > 0 && (day <= 28 || t.Day() == day)
 }
 
 // digits reads a number without a sign. More than 18 digits may overflow.

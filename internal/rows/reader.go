@@ -57,6 +57,7 @@ type Reader struct {
 	encoder, addedEncoder schema.RowEncoder
 	added                 value.Tree // the values of the columns that follow the body's
 
+	last       Row
 	record     kgo.Record
 	time       eventtime.FromBody
 	row        []byte
@@ -99,23 +100,27 @@ func (r *Reader) Forget() {
 }
 
 // Locate reads only what says where a record goes. After an error, the row has as much of that as could be read.
-func (r *Reader) Locate(record *kgo.Record) (row Row, err error) {
+func (r *Reader) Locate(record *kgo.Record) (*Row, error) {
 	r.record = *record
-	row.Record = &r.record
+	r.last = Row{}
+	r.last.Record = &r.record
 	if err := r.body.parse(record); err != nil {
-		return row, err
+		return &r.last, err
 	}
-	timeErr := r.body.readTime(record)
+	err := r.body.readTime(record)
 	if r.body.time.Node != 0 {
 		r.time.Millis, r.record.Context = r.body.time.Time.UnixMilli(), &r.time
 	}
-	r.pathValues, err = r.body.pathValues(r.pathValues[:0])
-	row.PathValues = r.pathValues
-	return row, cmp.Or(timeErr, err)
+	if len(r.mapper.cfg.PathFields) > 0 {
+		var pathErr error
+		r.pathValues, pathErr = r.body.pathValues(r.pathValues[:0])
+		r.last.PathValues, err = r.pathValues, cmp.Or(err, pathErr)
+	}
+	return &r.last, err
 }
 
 // Read returns a record's row. Any error but ErrUnprepared and ErrNewSchema makes the record a dead letter.
-func (r *Reader) Read(record *kgo.Record) (Row, error) {
+func (r *Reader) Read(record *kgo.Record) (*Row, error) {
 	row, err := r.Locate(record)
 	if err != nil {
 		return row, err
@@ -126,8 +131,7 @@ func (r *Reader) Read(record *kgo.Record) (Row, error) {
 			return row, ErrUnprepared
 		}
 	}
-	row, err = r.encode(row, r.shape)
-	switch {
+	switch err = r.encode(row, r.shape); {
 	case r.table == nil:
 		return row, err
 	case err != nil && r.shape.bound != nil:
@@ -146,19 +150,19 @@ func (r *Reader) Read(record *kgo.Record) (Row, error) {
 
 // Try is Read that records no schema. It returns ErrUnprepared only for a registry's schema, which Mapper.Fetch gets.
 // It goes by an Iceberg table only after InspectTable.
-func (r *Reader) Try(record *kgo.Record) (Row, error) {
+func (r *Reader) Try(record *kgo.Record) (*Row, error) {
 	row, err := r.Locate(record)
 	if err != nil {
 		return row, err
 	}
-	return r.encode(row, cmp.Or(r.shape, r.mapper.fixed))
+	return row, r.encode(row, cmp.Or(r.shape, r.mapper.fixed))
 }
 
-func (r *Reader) encode(row Row, s *shape) (_ Row, err error) {
+func (r *Reader) encode(row *Row, s *shape) (err error) {
 	row.Format = s.format
 	switch r.mapper.cfg.Content {
 	case WholeRecords:
-		return row, nil
+		return nil
 	case JSONLines:
 		err = r.encodeJSON()
 	default:
@@ -172,7 +176,7 @@ func (r *Reader) encode(row Row, s *shape) (_ Row, err error) {
 		row.Partition, err = r.partitioner.Of(r.row)
 	}
 	r.record.Value = r.row
-	return row, err
+	return err
 }
 
 func (r *Reader) encodeColumns(s *shape) (err error) {
@@ -188,7 +192,9 @@ func (r *Reader) encodeColumns(s *shape) (err error) {
 	if r.row, err = r.encoder.Append(r.row[:0], root, &r.body.tree); err != nil || r.mapper.added.Root == nil {
 		return err
 	}
-	if err = r.readAdded(); err == nil {
+	if len(r.mapper.cfg.RecordColumns) == 0 && !r.encoder.HasRescued() && s.bound == nil {
+		r.row = schema.AppendLong(r.row, added.Fields[0].Type.NullBranch) // of RescuedColumn, the only one
+	} else if err = r.readAdded(); err == nil {
 		r.row, err = r.addedEncoder.Append(r.row, added, &r.added)
 	}
 	return err

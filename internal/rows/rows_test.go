@@ -69,7 +69,7 @@ func record(body string) *kgo.Record {
 }
 
 // read does what a transaction does, and fails if one preparation is not enough.
-func read(t testing.TB, r *Reader, record *kgo.Record) (Row, error) {
+func read(t testing.TB, r *Reader, record *kgo.Record) (*Row, error) {
 	t.Helper()
 	row, err := r.Read(record)
 	if errors.Is(err, ErrNewSchema) {

@@ -117,16 +117,21 @@ func (t *Tree) Forget() {
 }
 
 // Add appends a value that is neither an object nor an array.
-func (t *Tree) Add(n Node) {
-	// Copying the whole of a node that has just been built field by field would stall the processor.
-	t.Nodes = append(t.Nodes, Node{})
-	last := &t.Nodes[len(t.Nodes)-1]
-	last.Name, last.Text, last.Int, last.Kind, last.Unit = n.Name, n.Text, n.Int, n.Kind, n.Unit
+func (t *Tree) Add(n Node) { t.Nodes = append(t.Nodes, n) }
+
+// Put is a quicker Add, for the parsers that most records go through: the node is built in its place.
+func (t *Tree) Put(name string, kind Kind, text string, number int64, unit Unit) {
+	if len(t.Nodes) == cap(t.Nodes) {
+		t.Nodes = append(t.Nodes, Node{})[:len(t.Nodes)]
+	}
+	t.Nodes = t.Nodes[:len(t.Nodes)+1]
+	n := &t.Nodes[len(t.Nodes)-1]
+	n.Name, n.Text, n.Int, n.Inside, n.Kind, n.Unit = name, text, number, 0, kind, unit
 }
 
 // Open appends an Object or an Array, and returns its index for Close.
 func (t *Tree) Open(name string, kind Kind) int {
-	t.Add(Node{Name: name, Kind: kind})
+	t.Put(name, kind, "", 0, 0)
 	return len(t.Nodes) - 1
 }
 

@@ -12,7 +12,7 @@ import (
 
 const (
 	trialSize  = BlockSize / 2  // the least bytes of rows in a trial
-	trialEvery = 32 * BlockSize // the bytes of rows from one trial to the next
+	trialEvery = 64 * BlockSize // the bytes of rows from one trial to the next
 	// maxGathered bounds the rows that wait for a trial in all of a sink's schemas together.
 	maxGathered = 32 * trialSize
 )

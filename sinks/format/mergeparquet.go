@@ -59,7 +59,7 @@ func (j *parquetJoiner) admit(p Piece) error {
 func (j *parquetJoiner) join(ctx context.Context, w io.Writer, pieces []Piece) error {
 	sink := newParquetSink(Options{Codec: j.codec})
 	if sink.assembly = j.assembly; j.codec != "none" {
-		sink.codec.(pageCodec).pool.keepOne()
+		sink.codec.Codec.(pageCodec).pool.keepOne()
 	}
 	format := sink.newFormat(j.widest, nil)
 	scan := parquetScan{parquetJoiner: j, ctx: ctx, onRow: format.table.Observe, onBlock: func([]byte) error { return nil }}

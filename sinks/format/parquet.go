@@ -43,7 +43,7 @@ type parquetFormat struct {
 
 // parquetSink is what a sink's formats share, where it has one for each schema.
 type parquetSink struct {
-	codec     compress.Codec
+	codec     columns.Codec
 	extension string
 	int96     bool
 
@@ -64,17 +64,18 @@ func newAssembly(memory int64) *assembly {
 }
 
 func newParquetSink(o Options) *parquetSink {
-	p := &parquetSink{codec: &parquet.Uncompressed, int96: o.Int96, assembly: newAssembly(o.Memory)}
+	p := &parquetSink{codec: columns.Codec{Codec: &parquet.Uncompressed}, int96: o.Int96, assembly: newAssembly(o.Memory)}
 	p.trialRoom = semaphore.NewWeighted(maxGathered)
 	switch o.Codec {
 	case "gzip", "deflate": // the same compression; Parquet has it only in gzip's wrapper
-		p.codec, p.extension = pageCodec{&parquet.Gzip, newCodec(newGzip)}, ".gz"
+		p.codec.Codec, p.extension = pageCodec{&parquet.Gzip, newCodec(newGzip)}, ".gz"
 	case "snappy":
-		p.codec, p.extension = pageCodec{&parquet.Snappy, newCodec(newSnappy)}, ".snappy"
+		p.codec.Codec, p.extension = pageCodec{&parquet.Snappy, newCodec(newSnappy)}, ".snappy"
 	case "zstd":
-		p.codec, p.extension = pageCodec{&parquet.Zstd, newCodec(newPageZstd)}, ".zst"
+		p.codec.Codec, p.extension = pageCodec{&parquet.Zstd, newCodec(newPageZstd)}, ".zst"
+		p.codec.Huffman = pageCodec{&parquet.Zstd, newCodec(newHuffmanZstd)}
 	case "lz4":
-		p.codec, p.extension = pageCodec{&parquet.Lz4Raw, newCodec(newLZ4)}, ".lz4raw"
+		p.codec.Codec, p.extension = pageCodec{&parquet.Lz4Raw, newCodec(newLZ4)}, ".lz4raw"
 	}
 	return p
 }

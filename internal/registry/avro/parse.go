@@ -78,9 +78,14 @@ func (p *parser) value(n *node, name string, depth int) error {
 }
 
 func (p *parser) fields(fields []field, depth int) error {
-	for _, f := range fields {
-		if err := p.value(f.node, f.name, depth); err != nil {
-			return decode.InField(f.name, err)
+	for i := 0; i < len(fields); i++ {
+		if len(p.tree.Nodes)+len(fields) < value.MaxNodes {
+			if i += p.usualFields(fields[i:]); i == len(fields) {
+				break
+			}
+		}
+		if err := p.value(fields[i].node, fields[i].name, depth); err != nil {
+			return decode.InField(fields[i].name, err)
 		}
 	}
 	return nil

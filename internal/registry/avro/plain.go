@@ -12,6 +12,44 @@ import (
 	"sluice/internal/value"
 )
 
+// usualFields is a quicker way through fields with a short string, a long, an int, a double or a
+// boolean, or a null in place of one. It returns how many came before any other, or before a mistake.
+func (p *parser) usualFields(fields []field) (count int) {
+	body, at := p.body, p.at
+	for ; count < len(fields) && at < len(body); count, p.at = count+1, at {
+		n := fields[count].node
+		if branch := int(body[at]); n.op == opOptional && branch%2 == 0 && branch/2 < min(len(n.fields), 64) {
+			n, at = n.fields[branch/2].node, at+1
+		}
+		var number int64
+		var text string
+		switch rest := body[at:]; {
+		case n.op == opNull:
+		case len(rest) == 0:
+			return count
+		case n.op == opString && rest[0]&0x81 == 0 && int(rest[0]/2) < len(rest):
+			text = value.Borrow(rest[1 : 1+rest[0]/2])
+			if at += 1 + len(text); !utf8.ValidString(text) {
+				return count
+			}
+		case n.op == opLong || n.op == opInt:
+			zigzag, size := binary.Uvarint(rest)
+			if size <= 0 || n.op == opInt && zigzag > math.MaxUint32 || n.kind == value.TimeOfDay {
+				return count
+			}
+			number, at = int64(zigzag>>1)^-int64(zigzag&1), at+size
+		case n.op == opDouble && len(rest) >= 8:
+			number, at = int64(binary.LittleEndian.Uint64(rest)), at+8
+		case n.op == opBoolean && rest[0] <= 1:
+			number, at = int64(rest[0]), at+1
+		default:
+			return count
+		}
+		p.tree.Put(fields[count].name, n.kind, text, number, n.unit)
+	}
+	return count
+}
+
 // plain adds a value that holds no other.
 func (p *parser) plain(n *node, name string) (err error) {
 	var number int64
@@ -50,7 +88,7 @@ func (p *parser) plain(n *node, name string) (err error) {
 			return p.addBytes(n, name, b)
 		}
 	}
-	p.tree.Add(value.Node{Name: name, Text: text, Int: number, Kind: n.kind, Unit: n.unit})
+	p.tree.Put(name, n.kind, text, number, n.unit)
 	return err
 }
 

@@ -34,8 +34,7 @@ func (p previewer) preview(ctx context.Context, records []*kgo.Record) (sinks.Pr
 		p.byTopic[r.Topic] = p.newConverter()
 	}
 	for c := p.byTopic[r.Topic]; ctx.Err() == nil; {
-		var row rows.Row
-		switch key, err := c.convert(r, &row, (*rows.Reader).Read); {
+		switch row, key, err := c.convert(r, (*rows.Reader).Read); {
 		case err == nil:
 			return p.describe(c, row, key), nil
 		case errors.Is(err, rows.ErrUnprepared):
@@ -52,7 +51,7 @@ func (p previewer) preview(ctx context.Context, records []*kgo.Record) (sinks.Pr
 }
 
 // describe has the format encode a converted row, which it may still refuse.
-func (p previewer) describe(c *converter, row rows.Row, key []byte) sinks.Preview {
+func (p previewer) describe(c *converter, row *rows.Row, key []byte) sinks.Preview {
 	stored, reason := row.Format.Append(nil, row.Record)
 	if reason != nil {
 		return sinks.Preview{Dead: reason}

@@ -93,8 +93,7 @@ func (t *transaction) hasSpace() bool { return t.preparing == nil && t.area.HasR
 
 // append adds a record's row to its output. The files of one transaction all have one schema.
 func (t *transaction) append(r *kgo.Record) (*output, error) {
-	var row rows.Row
-	key, err := t.converter.convert(r, &row, (*rows.Reader).Read)
+	row, key, err := t.converter.convert(r, (*rows.Reader).Read)
 	if err != nil {
 		if errors.Is(err, rows.ErrNewSchema) && len(t.byKey) == 0 {
 			t.converter.reader.Reset()

@@ -18,7 +18,7 @@ import (
 func boundsOf(t *rapid.T, typ *schema.Type, encoded [][]byte) (least, greatest []byte) {
 	typ.Columns = 1
 	root := &schema.Type{Kind: schema.Record, Columns: 1, Fields: []schema.Field{{Name: "v", ID: 1, Type: schema.TableColumn(typ, false)}}}
-	table := NewTable(root, &parquet.Uncompressed, false)
+	table := NewTable(root, Codec{Codec: &parquet.Uncompressed}, false)
 	var rows []byte
 	for _, value := range encoded {
 		row := append(schema.AppendLong(nil, 1), value...)

@@ -23,7 +23,7 @@ func (c *chunk) addPage(e *pageEncoder, p page) error {
 	stored, err := e.store(&format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
 		NumValues: int32(p.values), Encoding: p.encoding, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
 		Statistics: format.Statistics{NullCount: int64(p.nulls)},
-	})}, p.content)
+	})}, p.content, p.codec)
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (c *chunk) finish(e *pageEncoder, offset int64) error {
 	if d := c.dictionary; d != nil && len(d.starts) > 0 {
 		stored, err := e.store(&format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{
 			NumValues: int32(len(d.starts)), Encoding: format.Plain,
-		})}, d.plain)
+		})}, d.plain, e.codec)
 		if err != nil {
 			return err
 		}

@@ -27,6 +27,7 @@ type column struct {
 	leaf  *parquet.LeafColumn
 
 	repeats bool // each row group begins with a dictionary
+	choice  codecChoice
 	chunk   chunk
 }
 
@@ -99,7 +100,7 @@ func (c *column) endPage(e *pageEncoder) error {
 		return nil
 	}
 	c.index()
-	p := page{encoding: format.Plain, rows: c.rows, values: c.count, nulls: c.nulls}
+	p := page{encoding: format.Plain, rows: c.rows, values: c.count, nulls: c.nulls, codec: e.codec}
 	var err error
 	switch {
 	case len(c.indexes) > 0:
@@ -112,6 +113,7 @@ func (c *column) endPage(e *pageEncoder) error {
 	default:
 		c.noteBounds(&p, boundsOfPlain(c.order, c.width, c.plain))
 		p.content = c.plain
+		p.codec, err = c.choice.codecFor(e, c.plain)
 	}
 	if err == nil {
 		p.content, err = e.prependLevels(p.content, c)

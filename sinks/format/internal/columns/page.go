@@ -20,6 +20,7 @@ type page struct {
 	rows          int64
 	values, nulls int // the first includes the second
 	bounds        bounds
+	codec         compress.Codec
 }
 
 // storedPage is a page as the file has it.
@@ -29,7 +30,7 @@ func (p storedPage) size() int64 { return int64(len(p.header) + len(p.body)) }
 
 // pageEncoder holds the buffers that a file's columns share. What a method returns is valid until the next page.
 type pageEncoder struct {
-	codec                            compress.Codec
+	codec                            Codec
 	values, levels, runs, compressed []byte
 }
 
@@ -65,15 +66,42 @@ func (e *pageEncoder) prependLevels(values []byte, c *column) (_ []byte, err err
 	return slices.Insert(values, 0, e.levels...), nil
 }
 
+// codecChoice is how one column's large pages of plain values are compressed, by a trial on one in every few.
+type codecChoice struct {
+	isHuffman bool
+	pagesLeft int
+}
+
+func (c *codecChoice) codecFor(e *pageEncoder, content []byte) (_ compress.Codec, err error) {
+	const trialEvery = 32
+	if e.codec.Huffman == nil || len(content) < maxPage/4 || len(content) > 2*maxPage {
+		return e.codec, nil
+	}
+	switch c.pagesLeft--; {
+	case c.pagesLeft == -1: // so that a file of one page has no trial
+	case c.pagesLeft <= 0:
+		if e.compressed, err = e.codec.Encode(e.compressed[:0], content); err != nil {
+			return nil, err
+		}
+		searched := len(e.compressed)
+		e.compressed, err = e.codec.Huffman.Encode(e.compressed[:0], content)
+		c.isHuffman, c.pagesLeft = len(e.compressed) <= searched+searched/20, trialEvery
+	}
+	if c.isHuffman {
+		return e.codec.Huffman, err
+	}
+	return e.codec, err
+}
+
 // store compresses a page, and completes its header. The result has memory of its own.
-func (e *pageEncoder) store(header *format.PageHeader, content []byte) (p storedPage, err error) {
+func (e *pageEncoder) store(header *format.PageHeader, content []byte, codec compress.Codec) (p storedPage, err error) {
 	if len(content) > 2*maxPage {
-		p.body, err = e.codec.Encode(nil, content)
+		p.body, err = codec.Encode(nil, content)
 		if cap(p.body) > 2*len(p.body) {
 			p.body = slices.Clone(p.body)
 		}
 	} else {
-		e.compressed, err = e.codec.Encode(e.compressed[:0], content)
+		e.compressed, err = codec.Encode(e.compressed[:0], content)
 		p.body = slices.Clone(e.compressed)
 	}
 	if err != nil {

@@ -26,7 +26,7 @@ func TestNestedRowsComeBackAcrossRowGroups(t *testing.T) {
 		}
 	}
 	var file bytes.Buffer
-	w, err := NewTable(root, &parquet.Uncompressed, false).NewWriter(&file, 40<<10)
+	w, err := NewTable(root, Codec{Codec: &parquet.Uncompressed}, false).NewWriter(&file, 40<<10)
 	if err != nil || w.Write(rows) != nil || w.Close() != nil {
 		t.Fatal("the file was not written")
 	}

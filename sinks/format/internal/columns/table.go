@@ -24,10 +24,18 @@ const (
 	columnCost = 48 << 10
 )
 
+// Codec compresses pages.
+type Codec struct {
+	compress.Codec
+	// Huffman, if there is one, writes the same format without looking for repeats.
+	// That is several times quicker, and as good for values such as random ids.
+	Huffman compress.Codec
+}
+
 // Table describes the files of one schema.
 type Table struct {
 	root   *schema.Type
-	codec  compress.Codec
+	codec  Codec
 	int96  bool
 	long   []atomic.Bool // by column: it has had a long value
 	layout func() (*layout, error)
@@ -35,7 +43,7 @@ type Table struct {
 
 // NewTable returns a table. With int96, timestamps are stored as INT96 and times of day as plain numbers,
 // except in the files of an Iceberg table.
-func NewTable(root *schema.Type, codec compress.Codec, int96 bool) *Table {
+func NewTable(root *schema.Type, codec Codec, int96 bool) *Table {
 	t := &Table{root: root, codec: codec, int96: int96 && !root.HasIDs(), long: make([]atomic.Bool, root.Columns)}
 	t.layout = sync.OnceValues(t.newLayout)
 	return t

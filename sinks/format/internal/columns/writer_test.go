@@ -66,7 +66,7 @@ func write(t failer, text string, bodies []string, rowGroup int64) *parquet.File
 func writeWith(t failer, int96 bool, text string, bodies []string, rowGroup int64) *parquet.File {
 	root, err := schema.Parse(text)
 	must(t, err)
-	encoder, table := schema.NewEncoder(root, false), NewTable(root, &parquet.Snappy, int96)
+	encoder, table := schema.NewEncoder(root, false), NewTable(root, Codec{Codec: &parquet.Snappy}, int96)
 	var rows []byte
 	for _, body := range bodies {
 		start := len(rows)
