@@ -68,7 +68,7 @@ func (e *RowEncoder) usualFields(fields []Field, members []int32) (count int) {
 				continue
 			}
 		} else if t.Kind == Boolean && n.Kind == value.Bool {
-			out = append(out, byte(n.Int))
+			out = append(out, byte(min(uint64(n.Int), 1)))
 			continue
 		}
 		break

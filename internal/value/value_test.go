@@ -67,8 +67,9 @@ func FuzzParseJSON(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
+	f.Add([]byte(`{"first":"of several", "n":-1.5e3,"yes": true,"no":false,"none":null,"last":"member"}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		var tree Tree
+		tree := Tree{Nodes: make([]Node, 0, 16)} // with room, as one that has been used
 		err := tree.ParseJSON(body)
 		plain := bytes.TrimPrefix(body, []byte("\ufeff"))
 		if valid := json.Valid(plain) && utf8.Valid(plain); valid != (err == nil) && (!valid || !strings.Contains(err.Error(), "nested over")) {

@@ -65,6 +65,10 @@ func requests(n int) []*kgo.Record {
 
 // pack does what a transaction does before its commit.
 func pack(t failer, f Format, records []*kgo.Record, blockSize int) (file File, blocks []byte, stored int) {
+	return packWith(t, File.Pack, f, records, blockSize)
+}
+
+func packWith(t failer, pack func(File, *[]byte, []byte, int) ([]byte, int, error), f Format, records []*kgo.Record, blockSize int) (file File, blocks []byte, stored int) {
 	file = f.NewFile()
 	var rows, buf []byte
 	count := 0
@@ -73,7 +77,7 @@ func pack(t failer, f Format, records []*kgo.Record, blockSize int) (file File, 
 		rows, err = f.Append(rows, r)
 		must(t, err)
 		if count++; len(rows) >= blockSize || i == len(records)-1 {
-			block, size, err := file.Pack(&buf, rows, count)
+			block, size, err := pack(file, &buf, rows, count)
 			must(t, err)
 			blocks, stored, rows, count = append(blocks, block...), stored+size, rows[:0], 0
 		}

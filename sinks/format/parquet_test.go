@@ -48,6 +48,24 @@ func TestStoredSizeIsKnownBeforeTheFileIsAssembled(t *testing.T) {
 	}
 }
 
+func TestPackingQuicklyMakesTheSameFile(t *testing.T) {
+	o, records := Options{Name: "parquet", Codec: "snappy", Memory: 64 << 20}, requests(8_000)
+	file, compressed, wantStored := pack(t, mustNew(t, o), records, BlockSize)
+	var want, got bytes.Buffer
+	must(t, file.Assemble(&want, bytes.NewReader(compressed)))
+
+	file, blocks, stored := packWith(t, PackQuickly, mustNew(t, o), records, BlockSize)
+	must(t, file.Assemble(&got, bytes.NewReader(blocks)))
+	if !bytes.Equal(got.Bytes(), want.Bytes()) || math.Abs(float64(stored)/float64(wantStored)-1) > 0.02 || len(blocks) < 2*len(compressed) {
+		t.Errorf("%d bytes of blocks make a file of %d, said to be %d; compressed, those were %d, %d and %d",
+			len(blocks), got.Len(), stored, len(compressed), want.Len(), wantStored)
+	}
+	blocks[len(blocks)/2] ^= 1
+	if err := file.Assemble(io.Discard, bytes.NewReader(blocks)); !errors.Is(err, errSpillDamaged) {
+		t.Errorf("with a byte changed: got %v", err)
+	}
+}
+
 func TestRowGroupsFollowMemoryAndNotBlocks(t *testing.T) {
 	records := requests(30_000)
 	for memory, want := range map[int64]int{64 << 20: 1, 16 << 20: 3} {

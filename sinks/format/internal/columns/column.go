@@ -79,7 +79,7 @@ func (c *column) beginChunk() {
 }
 
 // index turns the plain values into indexes, if there is a dictionary. If that saves less than
-// a quarter of a chunk's first values, which the codec would save too, the rest of the file has none.
+// a quarter of a chunk's first values, which the codec would save too, the chunk has none.
 func (c *column) index() {
 	d := c.dictionary
 	if d == nil || len(c.plain) == 0 {
@@ -88,7 +88,7 @@ func (c *column) index() {
 	isFirst := len(d.starts) == 0
 	c.indexes = d.appendIndexes(c.indexes, c.plain)
 	if isFirst && 4*(len(d.plain)+len(c.indexes)*bits.Len(uint(len(d.starts)))/8) > 3*len(c.plain) {
-		c.repeats, c.dictionary, c.chunk.dictionary, c.indexes = false, nil, nil, nil
+		c.dictionary, c.chunk.dictionary, c.indexes = nil, nil, nil
 	} else {
 		c.plain = c.plain[:0]
 	}
