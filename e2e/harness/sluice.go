@@ -44,10 +44,20 @@ func BinaryOf(t testing.TB, command string) string {
 		built.dir, built.outcomes = dir, map[string]error{}
 	}
 	if _, tried := built.outcomes[command]; !tried {
-		_, built.outcomes[command] = local.Output(exec.Command("go", "build", "-buildvcs=false", "-o", built.dir, "sluice/cmd/"+command))
+		built.outcomes[command] = buildCopy(filepath.Join(Root(t), "bin", "test", command), built.dir)
 	}
 	Must(t, built.outcomes[command])
 	return filepath.Join(built.dir, command)
+}
+
+// buildCopy builds a command in a place that outlasts the tests, where go finds it up to date for the next
+// package and does not link it again. The tests run a copy, which no later build changes.
+func buildCopy(binary, dir string) error {
+	_, err := local.Output(exec.Command("go", "build", "-buildvcs=false", "-o", binary, "sluice/cmd/"+filepath.Base(binary)))
+	if err == nil {
+		_, err = local.Output(exec.Command("cp", binary, dir))
+	}
+	return err
 }
 
 // Env is sluice's environment, by full variable name.
