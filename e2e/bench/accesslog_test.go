@@ -4,12 +4,15 @@ package bench
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
+	"iter"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -35,6 +38,8 @@ type accessLog struct {
 	clients, pages *rand.Zipf
 	now            time.Time
 }
+
+const accessTime = "02/Jan/2006:15:04:05 -0700"
 
 var (
 	words = strings.Fields(`account api archive article assets basket blog brand catalog category checkout compare deals docs
@@ -66,12 +71,28 @@ func (l *accessLog) appendLine(dst []byte) []byte {
 	l.now = l.now.Add(time.Duration(r.IntN(1400)) * time.Microsecond)
 	client, page, from := scatter(l.clients.Uint64()), scatter(l.pages.Uint64()), scatter(l.pages.Uint64())
 	dst = fmt.Appendf(dst, "10.%d.%d.%d - - [", byte(client), byte(client>>8), byte(client>>16))
-	dst = l.now.AppendFormat(dst, "02/Jan/2006:15:04:05 -0700")
+	dst = l.now.AppendFormat(dst, accessTime)
 	dst = fmt.Appendf(dst, `] "%s /%s/%s/%d?id=%08x HTTP/1.1" %d %d "https://example.com/%s" "`,
 		methods[r.IntN(len(methods))], word(page), word(page>>8), page>>16%100_000, r.Uint32(),
 		statuses[r.IntN(len(statuses))], r.IntN(60_000), word(from))
 	dst = fmt.Appendf(dst, browsers[client>>24%uint64(len(browsers))], 110+client>>32%30)
 	return append(dst, '"')
+}
+
+var accessColumns = strings.Fields("client ident user time method path protocol status bytes referer agent extra")
+
+// accessRow cuts a line of an accessLog into the values of accessColumns.
+func accessRow(line string) (row, error) {
+	next := func(end string) (field string) {
+		field, line, _ = strings.Cut(line, end)
+		return field
+	}
+	client := next(" - - [")
+	at, timeErr := time.Parse(accessTime, next(`] "`))
+	r := row(0).text(client).null().null().time(at).text(next(" ")).text(next(" ")).text(next(`" `))
+	status, statusErr := strconv.ParseInt(next(" "), 10, 64)
+	size, sizeErr := strconv.ParseInt(next(` "`), 10, 64)
+	return r.integer(status).integer(size).text(next(`" "`)).text(next(`"`)).null(), errors.Join(timeErr, statusErr, sizeErr)
 }
 
 // input is files of log lines.
@@ -106,6 +127,19 @@ func newInput(b *testing.B, lines, files int) input {
 		in.files = append(in.files, file.Name())
 	}
 	return in
+}
+
+// lines reads the input's first file. Each line is valid until the next.
+func (in input) lines(b *testing.B) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		file, err := os.Open(in.files[0])
+		harness.Must(b, err)
+		defer file.Close()
+		scanner := bufio.NewScanner(bufio.NewReaderSize(file, 1<<20))
+		for scanner.Scan() && yield(scanner.Bytes()) {
+		}
+		harness.Must(b, scanner.Err())
+	}
 }
 
 // repeated is one file that holds the input's first file so many times.

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	longestRun = 15 * time.Minute
+	longestRun = 5 * time.Minute
 	clockTicks = 100 // a second, in Linux's /proc
 )
 

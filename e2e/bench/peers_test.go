@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"strconv"
 	"testing"
 
 	"sluice/e2e/harness"
@@ -51,24 +50,22 @@ func (r *rig) sluiceSink(b *testing.B, name, topic string, f format) entry {
 	return r.sinkOf(b, name, f, func(group string) figures { return r.once(b, r.hdfsSink(topic, group, f)) })
 }
 
-func (r *rig) drained(b *testing.B, topic, group string) func() bool {
-	return func() bool { return r.kafka.Committed(b, group, topic).Sum() >= int64(*lines) }
+func (r *rig) drained(b *testing.B, topic, group string, records uint64) func() bool {
+	return func() bool { return r.kafka.Committed(b, group, topic).Sum() >= int64(records) }
 }
 
 func (r *rig) wholePath(b *testing.B) {
 	file := r.log.files[0]
-	r.tables = append(r.tables, compare(b, "Whole path",
+	r.tables = append(r.tables, compare(b, "Whole path, file to HDFS",
 		r.sluiceWholePath(b, "sluice", r.log),
 		r.wholePathOf(b, "Flume", r.log, func(topic, group string) figures {
-			return r.flume(b, topic, group, flumeSource(b, file), r.flumeSinks(group, text)).until(b, r.drained(b, topic, group))
-		}),
-		r.wholePathOf(b, "bare loop", r.log, func(topic, group string) figures {
-			return start(b, nil, r.bare, "both", r.kafka.Seeds(), topic, strconv.Itoa(*lines), r.hdfs.Addrs[0], "/"+group+"/all", file).untilExit(b)
+			return r.flume(b, topic, group, flumeSource(b, file), r.flumeSinks(group, text)).until(b, r.drained(b, topic, group, r.log.digest.lines))
 		}),
 	))
 }
 
 func (r *rig) fileToKafka(b *testing.B) {
+	harness.Need(b, "kcat")
 	file, brokers := r.log.files[0], r.kafka.Seeds()
 	r.tables = append(r.tables, compare(b, "File to Kafka",
 		r.sourceOf(b, "sluice", r.log, func(topic string) figures { return r.once(b, tailSource(file, topic)) }),
@@ -78,23 +75,40 @@ func (r *rig) fileToKafka(b *testing.B) {
 		r.sourceOf(b, "kcat", r.log, func(topic string) figures {
 			return start(b, nil, "kcat", "-P", "-b", brokers, "-t", topic, "-z", "snappy", "-X", "enable.idempotence=true", "-l", file).untilExit(b)
 		}),
-		r.sourceOf(b, "bare loop", r.log, func(topic string) figures {
-			return start(b, nil, r.bare, "produce", brokers, topic, file).untilExit(b)
-		}),
 	))
 }
 
-func (r *rig) kafkaToHDFS(b *testing.B, topic string, f format) {
-	entries := []entry{
-		r.sluiceSink(b, "sluice", topic, f),
-		r.sinkOf(b, "Flume", f, func(group string) figures {
-			return r.flume(b, topic, group, r.flumeSinks(group, f)).until(b, r.drained(b, topic, group))
-		}),
+// linesOf is an entry that takes a topic of lines into HDFS.
+func (r *rig) linesOf(b *testing.B, name string, in filled, f format, run func(topic, group string) figures) entry {
+	return entry{name: name, gigabytes: in.gigabytes, run: func() figures {
+		return r.throughHDFS(b, f, in.digest, func(group string) figures { return run(in.topic, group) })
+	}}
+}
+
+func (r *rig) sluiceLines(b *testing.B, in filled, f format) entry {
+	return r.linesOf(b, "sluice", in, f, func(topic, group string) figures { return r.once(b, r.hdfsSink(topic, group, f)) })
+}
+
+func (r *rig) flumeLines(b *testing.B, in filled, f format) entry {
+	return r.linesOf(b, "Flume", in, f, func(topic, group string) figures {
+		return r.flume(b, topic, group, r.flumeSinks(group, f)).until(b, r.drained(b, topic, group, in.digest.lines))
+	})
+}
+
+func (r *rig) textToHDFS(b *testing.B) {
+	all, few := r.filledLines(b, *lines), r.filledLines(b, handful)
+	flink := func(in filled) entry {
+		return r.linesOf(b, "Flink", in, text, func(topic, group string) figures { return r.flink(b, flinkText, topic, group) })
 	}
-	if f.id == text.id {
-		entries = append(entries, r.sinkOf(b, "bare loop", f, func(group string) figures {
-			return start(b, nil, r.bare, "consume", r.kafka.Seeds(), topic, strconv.Itoa(*lines), r.hdfs.Addrs[0], "/"+group+"/all").untilExit(b)
-		}))
+	r.tables = append(r.tables, compare(b, "Text, Kafka to HDFS",
+		r.sluiceLines(b, all, text), flink(all).lessStartUp(flink(few)), r.flumeLines(b, all, text).once()))
+}
+
+// otherFormats has a fifth of the log, since Flume is slow. Its start-up would then weigh too much, and is taken off.
+func (r *rig) otherFormats(b *testing.B) {
+	part, few := r.filledLines(b, *lines/5), r.filledLines(b, handful)
+	for _, f := range lessUsedFormats {
+		compare(b, f.title+", Kafka to HDFS, a fifth of the log",
+			r.sluiceLines(b, part, f).once(), r.flumeLines(b, part, f).lessStartUp(r.flumeLines(b, few, f)).once())
 	}
-	r.tables = append(r.tables, compare(b, "Kafka to HDFS, "+f.title, entries...))
 }

@@ -24,8 +24,9 @@ type format struct {
 
 var (
 	text    = format{"text", "text", "text", "none", []string{"hdfs.fileType=DataStream"}}
-	formats = []format{
-		text,
+	parquet = format{"parquet", "Parquet", "parquet", "zstd", nil}
+
+	lessUsedFormats = []format{
 		{"gzip", "gzip text", "text", "gzip", []string{"hdfs.fileType=CompressedStream", "hdfs.codeC=gzip"}},
 		{"sequence", "SequenceFile", "sequence", "none", []string{"hdfs.fileType=SequenceFile"}},
 		{"avro", "Avro", "avro", "none", []string{"hdfs.fileType=DataStream", "serializer=avro_event"}},
@@ -35,7 +36,15 @@ var (
 // sluice has default settings, but for where things are.
 func (r *rig) sluice(b *testing.B, parts []harness.Env, args ...string) *meter {
 	env := harness.Env{"SLUICE_AGENT_ID": harness.Name(b), "SLUICE_ADMIN_ADDR": local.FreeAddr(), "SLUICE_SCRATCH_DIR": b.TempDir()}
-	return start(b, env.With(r.kafka.Env()).With(parts...), *binary, append([]string{"run"}, args...)...)
+	if *profile != "" {
+		env["SLUICE_ADMIN_PPROF"] = "true"
+	}
+	env = env.With(r.kafka.Env()).With(parts...)
+	m := start(b, env, *binary, append([]string{"run"}, args...)...)
+	if *profile != "" {
+		keepProfiling(b, m, env["SLUICE_ADMIN_ADDR"])
+	}
+	return m
 }
 
 func (r *rig) once(b *testing.B, parts ...harness.Env) figures {
@@ -84,6 +93,14 @@ func (r *rig) flumeSinks(group string, f format) string {
 		}, f.flume...)...)
 	}
 	return sinks
+}
+
+// startJava starts a peer with a 2 GB heap and the collector that is made for throughput.
+func startJava(b *testing.B, classpath local.Classpath, class string, args ...string) *meter {
+	return start(b, nil, "java", append([]string{
+		"-Xmx2g", "-XX:+UseParallelGC", "-Djava.io.tmpdir=" + b.TempDir(), "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+		"-cp", classpath.String(), class,
+	}, args...)...)
 }
 
 func properties(prefix string, settings ...string) string {

@@ -24,24 +24,13 @@ const (
 )
 
 func (r *rig) latency(b *testing.B) {
-	agents := []struct {
-		name     string
-		start    func(file, topic string) *meter
-		p50, p99 []float64
-	}{
-		{name: "sluice", start: func(file, topic string) *meter { return r.sluice(b, []harness.Env{tailSource(file, topic)}) }},
-		{name: "Flume", start: func(file, topic string) *meter { return r.flume(b, topic, topic, flumeSource(b, file)) }},
+	report := func(name string, start func(file, topic string) *meter) {
+		delays := r.delays(b, start)
+		fmt.Printf("%-6s  median %.0f ms  99th percentile %.0f ms\n", name, quantile(delays, 0.5), quantile(delays, 0.99))
 	}
-	for range *rounds {
-		for i := range agents {
-			delays := r.delays(b, agents[i].start)
-			agents[i].p50, agents[i].p99 = append(agents[i].p50, quantile(delays, 0.5)), append(agents[i].p99, quantile(delays, 0.99))
-		}
-	}
-	fmt.Println("\nFrom a line's write to its being readable in Kafka, at 1,000 lines a second")
-	for _, a := range agents {
-		fmt.Printf("%-6s  median %.0f ms  99th percentile %.0f ms\n", a.name, quantile(a.p50, 0.5), quantile(a.p99, 0.5))
-	}
+	fmt.Println("\nFrom a line's write to its being readable in Kafka, at 1,000 lines a second (one run)")
+	report("sluice", func(file, topic string) *meter { return r.sluice(b, []harness.Env{tailSource(file, topic)}) })
+	report("Flume", func(file, topic string) *meter { return r.flume(b, topic, topic, flumeSource(b, file)) })
 }
 
 // delays returns the milliseconds that each timed line took.
@@ -83,14 +72,10 @@ func (r *rig) idle(b *testing.B) {
 	agent := r.sluice(b, []harness.Env{tailSource(in.glob, topic)})
 	defer agent.Stop()
 	r.kafka.AwaitRecords(b, topic, idleFiles)
-	var shares []float64
-	for range *rounds {
-		before := agent.now()
-		time.Sleep(idleFor)
-		after := agent.now()
-		shares = append(shares, 100*(after.cpu-before.cpu)/(after.wall-before.wall))
-	}
-	fmt.Printf("\nWatching %d idle files, for %s at a time: %.2f%% of a core %.2f, at most %.0f MiB\n",
-		idleFiles, idleFor, quantile(shares, 0.5), shares, agent.now().peak)
+	before := agent.now()
+	time.Sleep(idleFor)
+	after := agent.now()
+	fmt.Printf("\nWatching %d idle files for %s (one run): %.2f%% of a core, at most %.0f MiB\n",
+		idleFiles, idleFor, 100*(after.cpu-before.cpu)/(after.wall-before.wall), after.peak)
 	r.checkTopic(b, topic, in.digest)
 }

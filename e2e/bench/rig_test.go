@@ -1,6 +1,6 @@
 //go:build bench
 
-// Package bench runs sluice beside Flume, kcat and a bare loop on real Kafka and
+// Package bench runs sluice beside Flume, Flink, Kafka Connect and kcat on real Kafka and
 // HDFS. docs/performance.md has the method and the figures.
 package bench
 
@@ -9,8 +9,6 @@ import (
 	_ "embed"
 	"flag"
 	"fmt"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -20,11 +18,12 @@ import (
 )
 
 var (
-	lines  = flag.Int("lines", 5_000_000, "lines in the log")
-	rounds = flag.Int("rounds", 3, "runs of each program, of which the median counts")
-	only   = flag.String("only", "", "a pattern for the programs to run, such as sluice")
-	binary = flag.String("sluice", "../../bin/sluice", "the binary to measure")
-	plot   = flag.String("plot", "", "an SVG file to draw the comparison into")
+	lines   = flag.Int("lines", 5_000_000, "lines in the log; there are four events for five lines")
+	rounds  = flag.Int("rounds", 3, "runs of each program, of which the median counts")
+	only    = flag.String("only", "", "a pattern for the programs to run, such as sluice")
+	binary  = flag.String("sluice", "../../bin/sluice", "the binary to measure")
+	plot    = flag.String("plot", "", "an SVG file to draw the comparison into")
+	profile = flag.String("profile", "", "a folder for CPU profiles of sluice's runs, whose figures then do not count")
 )
 
 const partitions = 4
@@ -37,32 +36,22 @@ type rig struct {
 	kafka  *harness.Kafka
 	hdfs   *harness.HDFS
 	log    input
-	bare   string
+	filled map[string]filled
 	reader local.Classpath
 	tables []table
 }
 
+// Benchmark runs each section that -bench selects. One that fails does not stop the others.
 func Benchmark(b *testing.B) {
-	harness.Need(b, "kcat")
-	r := &rig{log: newInput(b, *lines, 1), bare: filepath.Join(b.TempDir(), "bare")}
-	_, err := local.Output(exec.Command("go", "build", "-o", r.bare, "./bare"))
-	harness.Must(b, err)
-	jvm := local.JVM{Tuning: local.ForBenchmarks}
-	r.kafka, r.hdfs = harness.StartBoth(b,
-		local.KafkaOptions{JVM: jvm, Properties: map[string]string{"log.segment.delete.delay.ms": "0"}}, local.HDFSOptions{JVM: jvm})
-	jars, err := local.HadoopJars()
-	harness.Must(b, err)
-	r.reader, err = jars.Compile("Digest", digestSource)
-	harness.Must(b, err)
-	fmt.Printf("%d lines, %.2f GB; medians of %d alternating runs\n", *lines, r.log.gigabytes(), *rounds)
-
-	// The first gigabyte also lets the servers' compilers warm up.
-	filled := r.fill(b, partitions)
+	r := newRig(b)
+	b.Run("text", r.textToHDFS)
+	b.Run("json", r.jsonToParquet)
+	b.Run("registry", r.registryToParquet)
+	b.Run("combined", r.accessLogToParquet)
 	b.Run("whole", r.wholePath)
 	b.Run("source", r.fileToKafka)
-	for _, f := range formats {
-		b.Run(f.id, func(b *testing.B) { r.kafkaToHDFS(b, filled, f) })
-	}
+	b.Run("iceberg", r.jsonToIceberg)
+	b.Run("formats", r.otherFormats)
 	b.Run("latency", r.latency)
 	b.Run("idle", r.idle)
 	b.Run("namenode", r.idleSink)
@@ -70,18 +59,23 @@ func Benchmark(b *testing.B) {
 	b.Run("partitions", r.morePartitions)
 	b.Run("files", r.moreFiles)
 	b.Run("connections", r.moreConnections)
-	b.Run("workers", func(b *testing.B) { r.moreWorkers(b, filled) })
+	b.Run("workers", func(b *testing.B) { r.moreWorkers(b, r.logTopic(b)) })
 	if *plot != "" {
 		harness.Must(b, draw(*plot, r.tables))
 	}
 }
 
-// fill returns a topic that holds the log, spread over its partitions.
-func (r *rig) fill(b *testing.B, partitions int32) string {
-	topic := r.kafka.Topic(b, partitions)
-	_, err := local.Output(exec.Command(r.bare, "produce", r.kafka.Seeds(), topic, r.log.files[0]))
+func newRig(b *testing.B) *rig {
+	r := &rig{log: newInput(b, *lines, 1), filled: map[string]filled{}}
+	jvm := local.JVM{Tuning: local.ForBenchmarks}
+	r.kafka, r.hdfs = harness.StartBoth(b,
+		local.KafkaOptions{JVM: jvm, Properties: map[string]string{"log.segment.delete.delay.ms": "0"}}, local.HDFSOptions{JVM: jvm})
+	jars, err := local.HadoopJars()
 	harness.Must(b, err)
-	return topic
+	r.reader, err = jars.Compile("Digest", digestSource)
+	harness.Must(b, err)
+	fmt.Printf("A log of %d lines, %.2f GB, and %d events\n", *lines, r.log.gigabytes(), eventCount())
+	return r
 }
 
 func (r *rig) drop(b *testing.B, topic string) {

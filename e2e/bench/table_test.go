@@ -19,6 +19,22 @@ type entry struct {
 	gigabytes float64
 	run       func() figures
 	runs      []figures
+
+	single   bool           // it runs in the first round only
+	startUp  func() figures // if set, its median CPU and wall time are taken off
+	startUps []figures
+}
+
+// once is the entry with one run in all, for a program that is too slow for more.
+func (e entry) once() entry {
+	e.single = true
+	return e
+}
+
+// lessStartUp is the entry without the cost of the same job on a handful of records.
+func (e entry) lessStartUp(empty entry) entry {
+	e.startUp = empty.run
+	return e
 }
 
 // table is a task's entries. Ratios are to the first.
@@ -34,20 +50,37 @@ func compare(b *testing.B, title string, entries ...entry) table {
 		b.Fatalf("-only: %v", err)
 	}
 	t := table{title, slices.DeleteFunc(entries, func(e entry) bool { return !wanted.MatchString(e.name) })}
-	for range *rounds {
+	defer t.print() // after a failure too, for the runs before it
+	for round := range *rounds {
 		for i := range t.entries {
+			e := &t.entries[i]
+			if e.single && round > 0 {
+				continue
+			}
+			if e.startUp != nil {
+				e.startUps = append(e.startUps, e.startUp())
+			}
 			syscall.Sync() // so that no run pays for the writes of the one before
-			t.entries[i].runs = append(t.entries[i].runs, t.entries[i].run())
+			e.runs = append(e.runs, e.run())
 		}
 	}
-	t.print()
 	return t
 }
 
+// median is the entry's cost, without its start-up if that was measured.
 func (e entry) median() figures {
+	f := medianOf(e.runs)
+	if len(e.startUps) > 0 {
+		startUp := medianOf(e.startUps)
+		f.wall, f.cpu = f.wall-startUp.wall, f.cpu-startUp.cpu
+	}
+	return f
+}
+
+func medianOf(runs []figures) figures {
 	of := func(field func(figures) float64) float64 {
 		var values []float64
-		for _, run := range e.runs {
+		for _, run := range runs {
 			values = append(values, field(run))
 		}
 		return quantile(values, 0.5)
@@ -64,18 +97,40 @@ func quantile(values []float64, q float64) float64 {
 }
 
 func (t table) print() {
+	measured := slices.DeleteFunc(slices.Clone(t.entries), func(e entry) bool { return len(e.runs) == 0 })
+	if len(measured) == 0 {
+		return
+	}
 	fmt.Printf("\n%s\n", t.title)
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "\twall s\tCPU s\tCPU s/GB\tpeak MiB\tstored MB\twall ratio\tCPU ratio\tmemory ratio\tCPU s of each run")
-	for _, e := range t.entries {
-		f, base := e.median(), t.entries[0].median()
-		work := e.gigabytes / t.entries[0].gigabytes
-		var each []string
-		for _, run := range e.runs {
-			each = append(each, fmt.Sprintf("%.2f", run.cpu))
+	fmt.Fprintln(w, "\twall s\tCPU s\tCPU s/GB\tpeak MiB\tstored MB\twall ratio\tCPU ratio\tmemory ratio\tstored ratio\tCPU s of each run")
+	for _, e := range measured {
+		f, base := e.median(), measured[0].median()
+		work := e.gigabytes / measured[0].gigabytes
+		stored, storedRatio := "-", "-"
+		if base.stored > 0 {
+			stored, storedRatio = fmt.Sprintf("%.1f", f.stored), fmt.Sprintf("%.3f", f.stored/base.stored/work)
 		}
-		fmt.Fprintf(w, "%s\t%.2f\t%.2f\t%.2f\t%.0f\t%.0f\t%.2f\t%.2f\t%.2f\t%s\n", e.name, f.wall, f.cpu, f.cpu/e.gigabytes, f.peak, f.stored,
-			f.wall/base.wall/work, f.cpu/base.cpu/work, f.peak/base.peak, strings.Join(each, " "))
+		fmt.Fprintf(w, "%s\t%.2f\t%.2f\t%.2f\t%.0f\t%s\t%.2f\t%.2f\t%.2f\t%s\t%s\n", e.name, f.wall, f.cpu, f.cpu/e.gigabytes, f.peak, stored,
+			f.wall/base.wall/work, f.cpu/base.cpu/work, f.peak/base.peak, storedRatio, cpuOfEach(e.runs))
 	}
 	_ = w.Flush()
+	for _, e := range measured {
+		if len(e.startUps) > 0 {
+			with, startUp := medianOf(e.runs), medianOf(e.startUps)
+			fmt.Printf("%s took %.2f wall s and %.2f CPU s with its start-up, of which %.2f and %.2f are taken off; CPU s of each start-up: %s\n",
+				e.name, with.wall, with.cpu, startUp.wall, startUp.cpu, cpuOfEach(e.startUps))
+		}
+	}
+}
+
+func cpuOfEach(runs []figures) string {
+	var each []string
+	for _, run := range runs {
+		each = append(each, fmt.Sprintf("%.2f", run.cpu))
+	}
+	if len(runs) == 1 {
+		each = append(each, "(one run)")
+	}
+	return strings.Join(each, " ")
 }
