@@ -106,7 +106,7 @@ func (c *column) endPage(e *pageEncoder) error {
 	case len(c.indexes) > 0:
 		c.noteBounds(&p, c.dictionary.boundsOf(c.order, c.indexes, &e.values))
 		p.encoding = format.RLEDictionary
-		p.content, err = e.encodeIndexes(c.indexes)
+		p.content, err = e.encodeIndexes(c.indexes, len(c.dictionary.starts))
 	case c.leaf.Node.Type().Kind() == parquet.Boolean:
 		c.noteBounds(&p, boundsOfPlain(c.order, c.width, c.plain))
 		p.content = e.packBooleans(c.plain)

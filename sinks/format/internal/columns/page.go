@@ -6,7 +6,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -34,8 +33,11 @@ type pageEncoder struct {
 	values, levels, runs, compressed []byte
 }
 
-func (e *pageEncoder) encodeIndexes(indexes []int32) (_ []byte, err error) {
-	e.values, err = parquet.RLEDictionary.EncodeInt32(e.values, indexes)
+// encodeIndexes takes indexes into a dictionary of so many entries. They follow the bits that each has.
+func (e *pageEncoder) encodeIndexes(indexes []int32, entries int) (_ []byte, err error) {
+	encoding := rle.Encoding{BitWidth: bits.Len(uint(entries - 1))}
+	e.runs, err = encoding.EncodeInt32(e.runs, indexes)
+	e.values = append(append(e.values[:0], byte(encoding.BitWidth)), e.runs...)
 	return e.values, err
 }
 
