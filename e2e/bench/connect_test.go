@@ -53,7 +53,9 @@ func (r *rig) connect(b *testing.B, catalog, topic, table string, records int) f
 		"plugin.discovery=service_load", "offset.storage.file.filename="+filepath.Join(dir, "offsets"),
 		"key.converter=org.apache.kafka.connect.converters.ByteArrayConverter",
 		"value.converter=org.apache.kafka.connect.json.JsonConverter", "value.converter.schemas.enable=false",
-		"consumer.isolation.level=read_committed", "consumer.max.poll.records=10000")
+		"consumer.isolation.level=read_committed", "consumer.max.poll.records=10000",
+		// A task that has no more records answers the sink's coordinator only this often.
+		"offset.flush.interval.ms=1000")
 	sink := file("sink.properties", "name="+table, "connector.class=org.apache.iceberg.connect.IcebergSinkConnector",
 		"tasks.max=2", "topics="+topic, "iceberg.tables=default."+table, "iceberg.catalog.type=rest", "iceberg.catalog.uri="+catalog,
 		"iceberg.control.topic="+r.kafka.Topic(b, 1), "iceberg.control.commit.interval-ms=10000",

@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"sync"
 	"testing"
 
 	"sluice/e2e/harness"
@@ -107,8 +108,9 @@ func (r *rig) textToHDFS(b *testing.B) {
 // otherFormats has a fifth of the log, since Flume is slow. Its start-up would then weigh too much, and is taken off.
 func (r *rig) otherFormats(b *testing.B) {
 	part, few := r.filledLines(b, *lines/5), r.filledLines(b, handful)
+	startUp := entry{run: sync.OnceValue(r.flumeLines(b, few, text).run)}
 	for _, f := range lessUsedFormats {
 		compare(b, f.title+", Kafka to HDFS, a fifth of the log",
-			r.sluiceLines(b, part, f).once(), r.flumeLines(b, part, f).lessStartUp(r.flumeLines(b, few, f)).once())
+			r.sluiceLines(b, part, f).once(), r.flumeLines(b, part, f).lessStartUp(startUp).once())
 	}
 }

@@ -38,7 +38,11 @@ func (r *rig) produce(b *testing.B, partitions int32, bodies iter.Seq[[]byte]) f
 	var sent, size int
 	outcome := kgo.AbortingFirstErrPromise(client)
 	for body := range bodies {
-		client.Produce(b.Context(), &kgo.Record{Value: bytes.Clone(body), Partition: int32(sent/batch) % partitions}, outcome.Promise())
+		turn := sent / batch
+		if sent < handful { // so that a start-up has work for every task
+			turn = sent
+		}
+		client.Produce(b.Context(), &kgo.Record{Value: bytes.Clone(body), Partition: int32(turn) % partitions}, outcome.Promise())
 		sent, size = sent+1, size+len(body)+1
 	}
 	harness.Must(b, outcome.Err())
