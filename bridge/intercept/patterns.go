@@ -13,6 +13,7 @@ import (
 	"sluice/bridge/config"
 	"sluice/bridge/metrics"
 	"sluice/bridge/sources"
+	"sluice/internal/prefilter"
 )
 
 type filterSettings struct {
@@ -24,11 +25,11 @@ func (*filterSettings) Validate(*config.Scope) {}
 
 func (c *filterSettings) Open(name string, m *metrics.Component) sources.Interceptor {
 	removed := m.CounterVec("interceptor_removed_total", "Events that a filter removed.", "interceptor")
-	return filter{c.Pattern.Regexp, c.Exclude, removed.WithLabelValues(name)}
+	return filter{prefilter.New(c.Pattern.Regexp), c.Exclude, removed.WithLabelValues(name)}
 }
 
 type filter struct {
-	pattern *regexp.Regexp
+	pattern *prefilter.Regexp
 	exclude bool
 	removed prometheus.Counter
 }
@@ -70,13 +71,13 @@ func (c *extractorSettings) Validate(s *config.Scope) {
 }
 
 func (c *extractorSettings) Open(name string, m *metrics.Component) sources.Interceptor {
-	missed := misses(name, "regex_extractor", m)
+	pattern, missed := prefilter.New(c.Pattern.Regexp), misses(name, "regex_extractor", m)
 	return edit(func(r *kgo.Record) {
 		text, found := r.Value, true
 		if c.FromHeader != "" {
 			text, found = valueOf(r, c.FromHeader)
 		}
-		at := c.Pattern.Regexp.FindSubmatchIndex(text)
+		at := pattern.FindSubmatchIndex(text)
 		if !found || at == nil {
 			missed.Inc()
 			return
@@ -116,8 +117,9 @@ func (c *replaceSettings) Validate(s *config.Scope) {
 
 func (c *replaceSettings) Open(string, *metrics.Component) sources.Interceptor {
 	re, replacement := c.Pattern.Regexp, []byte(c.Replacement)
+	pattern := prefilter.New(re)
 	return edit(func(r *kgo.Record) {
-		if re.Match(r.Value) { // ReplaceAll would copy a body without a match too
+		if pattern.Match(r.Value) { // ReplaceAll would copy a body without a match too
 			r.Value = re.ReplaceAll(r.Value, replacement)
 			if r.Value == nil {
 				r.Value = []byte{} // to Kafka, nil is a tombstone

@@ -14,6 +14,7 @@ import (
 	"sluice/bridge/config"
 	"sluice/bridge/metrics"
 	"sluice/bridge/sources"
+	"sluice/internal/prefilter"
 	"sluice/internal/timelayout"
 )
 
@@ -87,7 +88,7 @@ func (c *timestampSettings) Open(name string, m *metrics.Component) sources.Inte
 func (c *timestampSettings) parser(name string, m *metrics.Component) func(*kgo.Record) []byte {
 	var last atomic.Pointer[stamp]
 	var warn sync.Once
-	missed := misses(name, "timestamp", m)
+	pattern, missed := prefilter.New(c.Pattern.Regexp), misses(name, "timestamp", m)
 	miss := func(err error) {
 		missed.Inc()
 		warn.Do(func() {
@@ -96,7 +97,7 @@ func (c *timestampSettings) parser(name string, m *metrics.Component) func(*kgo.
 		})
 	}
 	return func(r *kgo.Record) []byte {
-		text := c.locate(r)
+		text := c.locate(r, pattern)
 		if len(text) == 0 {
 			miss(errNoTime)
 			return nil
@@ -117,7 +118,7 @@ func (c *timestampSettings) parser(name string, m *metrics.Component) func(*kgo.
 }
 
 // locate returns the text of an event's time.
-func (c *timestampSettings) locate(r *kgo.Record) []byte {
+func (c *timestampSettings) locate(r *kgo.Record, pattern *prefilter.Regexp) []byte {
 	switch {
 	case c.JSONField != "":
 		return []byte(gjson.GetBytes(r.Value, c.JSONField).String())
@@ -125,8 +126,12 @@ func (c *timestampSettings) locate(r *kgo.Record) []byte {
 		text, _ := valueOf(r, c.FromHeader)
 		return text
 	default:
-		if groups := c.Pattern.Regexp.FindSubmatch(r.Value); groups != nil {
-			return groups[min(1, len(groups)-1)]
+		at := pattern.FindSubmatchIndex(r.Value)
+		if len(at) > 2 {
+			at = at[2:] // the first group
+		}
+		if at != nil && at[0] >= 0 {
+			return r.Value[at[0]:at[1]]
 		}
 	}
 	return nil

@@ -1,12 +1,12 @@
 package container
 
 import (
-	"regexp"
 	"slices"
 	"time"
 	"unsafe"
 
 	"sluice/bridge/sources/internal/lines"
+	"sluice/internal/prefilter"
 	"sluice/offsets/positions"
 )
 
@@ -14,7 +14,7 @@ import (
 type Rules struct {
 	MaxSize  int
 	MaxLines int
-	Start    *regexp.Regexp // a line that matches begins an event, and only such an event takes any other line
+	Start    *prefilter.Regexp // a line that matches begins an event, and only such an event takes any other line
 	Presets  lines.Presets
 	Pause    time.Duration // a line that the runtime got so long after the one before begins an event
 }

@@ -14,6 +14,7 @@ import (
 	"sluice/bridge/sources"
 	"sluice/bridge/sources/internal/commit"
 	"sluice/bridge/sources/internal/lines"
+	"sluice/internal/prefilter"
 	"sluice/offsets/positions"
 )
 
@@ -49,7 +50,7 @@ type Reader struct {
 // NewReader returns the reader of a source.
 func NewReader(rt sources.Runtime, common *sources.Common, s *Settings) *Reader {
 	r := &Reader{settings: s, agent: rt.AgentID, splitter: lines.Splitter{
-		MaxSize: int(common.MaxEventSize), Start: s.MultilineStart.Regexp, Presets: s.MultilinePresets, MaxLines: s.MultilineMaxLines,
+		MaxSize: int(common.MaxEventSize), Start: prefilter.New(s.MultilineStart.Regexp), Presets: s.MultilinePresets, MaxLines: s.MultilineMaxLines,
 	}}
 	r.longest = r.splitter.Need()
 	return r

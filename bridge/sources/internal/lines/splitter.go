@@ -4,9 +4,10 @@ package lines
 
 import (
 	"bytes"
-	"regexp"
 
 	"golang.org/x/text/encoding"
+
+	"sluice/internal/prefilter"
 )
 
 // StartWindow is how much of a line the start pattern and the presets see.
@@ -24,10 +25,10 @@ const (
 
 // Splitter cuts events. It is not safe for concurrent use.
 type Splitter struct {
-	MaxSize  int            // of an event, in the file's bytes
-	Start    *regexp.Regexp // matches an event's first line
-	Presets  Presets        // count without Start; with neither, each line is an event
-	MaxLines int            // of an event
+	MaxSize  int               // of an event, in the file's bytes
+	Start    *prefilter.Regexp // matches an event's first line
+	Presets  Presets           // count without Start; with neither, each line is an event
+	MaxLines int               // of an event
 
 	charset Charset
 	decoder *encoding.Decoder

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"sluice/internal/prefilter"
 )
 
 // split feeds data to a splitter so many bytes at a time. A part of a larger event ends in "…".
@@ -32,7 +34,7 @@ func split(s *Splitter, data []byte, step int) (events []string) {
 	return events
 }
 
-var unindented = regexp.MustCompile(`^\S`)
+var unindented = prefilter.New(regexp.MustCompile(`^\S`))
 
 func TestEvents(t *testing.T) {
 	for name, c := range map[string]struct {
