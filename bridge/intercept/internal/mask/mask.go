@@ -4,6 +4,8 @@ package mask
 import (
 	"slices"
 	"sync"
+
+	"sluice/internal/prefilter"
 )
 
 // Kind is a kind of value to mask.
@@ -37,24 +39,39 @@ type scanner struct {
 	kind Kind
 	// next returns the first value that begins at or after from. Going through a text with it takes linear time.
 	next func(text []byte, from int) span
+	// sign is a pattern that every text with such a value matches. It is empty if next is as quick as looking for one.
+	sign string
 }
 
 var scanners = [...]scanner{
-	{Bearer, nextBearerToken}, {Bearer, nextAccessToken}, {Bearer, nextJWT},
-	{Email, nextEmail}, {IP, nextIPv6}, {IP, nextIPv4}, {Card, nextCard},
+	{Bearer, nextBearerToken, `(?i)bear`},
+	{Bearer, nextAccessToken, ""},
+	{Bearer, nextJWT, ""},
+	{Email, nextEmail, ""},
+	{IP, nextIPv6, `::|[[:xdigit:]]:[[:xdigit:]][[:xdigit:]:]{9}`},
+	{IP, nextIPv4, `\.\d{1,3}\.`},
+	{Card, nextCard, `[2-9]\d{3}[-+ \d]\d{4}[-+ \d]{4}`},
 }
 
 // Masker replaces the values of some kinds. It is safe for concurrent use.
-type Masker struct{ scanners []scanner }
+type Masker struct {
+	scanners []scanner
+	signs    *prefilter.Set // of the scanners that have one, in their order
+}
 
 // New returns a masker of these kinds.
 func New(kinds ...Kind) *Masker {
 	m := &Masker{}
+	var signs []string
 	for _, s := range scanners {
 		if slices.Contains(kinds, s.kind) {
 			m.scanners = append(m.scanners, s)
+			if s.sign != "" {
+				signs = append(signs, s.sign)
+			}
 		}
 	}
+	m.signs = prefilter.NewSet(signs...)
 	return m
 }
 
@@ -74,14 +91,12 @@ func (m *Masker) Mask(body []byte) ([]byte, Counts) {
 // replace looks for values in text, which is body with its escapes decoded.
 func (m *Masker) replace(body, text []byte) (masked []byte, counts Counts) {
 	values := search{text: text, scanners: m.scanners}
-	values.begin()
-	value, kind := values.next()
-	if !value.found() {
+	if !values.begin(m.signs.Find(text)) {
 		return body, counts
 	}
 	masked = make([]byte, 0, len(body)+len(placeholders[Email]))
 	offsets, numbers, copied := offsetMap{body: body}, jsonNumbers{body: body}, 0
-	for ; value.found(); value, kind = values.next() {
+	for value, kind := values.next(); value.found(); value, kind = values.next() {
 		if len(text) < len(body) {
 			value = span{offsets.inBody(value.start), offsets.inBody(value.end)}
 		}
@@ -104,10 +119,19 @@ type search struct {
 	ahead    [len(scanners)]span // each scanner's next value
 }
 
-func (s *search) begin() {
-	for i, scanner := range s.scanners {
-		s.ahead[i] = scanner.next(s.text, 0)
+// begin reports whether there is any value. It takes a bit for each sign, and leaves out the scanners whose sign is missing.
+func (s *search) begin(signs uint) (found bool) {
+	for i := range s.scanners {
+		scanner, seen := &s.scanners[i], true
+		if scanner.sign != "" {
+			seen, signs = signs&1 != 0, signs>>1
+		}
+		if seen {
+			s.ahead[i] = scanner.next(s.text, 0)
+			found = found || s.ahead[i].found()
+		}
 	}
+	return found
 }
 
 // next joins values that overlap, so that no part of either is left. They count as the kind of the first.

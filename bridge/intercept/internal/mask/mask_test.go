@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -195,6 +196,33 @@ func TestNoGroupOfACardIsLeftAmongOtherNumbers(t *testing.T) {
 	})
 }
 
+func requireSigns(t interface{ Fatalf(string, ...any) }, text []byte) {
+	for _, s := range scanners {
+		if value := s.next(text, 0); value.found() && !signPatterns[s.sign].Match(text) {
+			t.Fatalf("%q has the value %q, and does not match %s", text, text[value.start:value.end], s.sign)
+		}
+	}
+}
+
+var signPatterns = func() map[string]*regexp.Regexp {
+	patterns := map[string]*regexp.Regexp{}
+	for _, s := range scanners {
+		patterns[s.sign] = regexp.MustCompile(s.sign)
+	}
+	return patterns
+}()
+
+func TestEveryValueHasItsScannersSign(t *testing.T) {
+	nearly := rapid.StringMatching(`([0-9aF]{1,4}::?){1,8}(\d{1,3}\.){0,3}\d{1,3}|[2-9]\d{3}([-+ ]?\d{4,6}){2,3}[-+ ]?\d{0,4}|(?i:bearer)[ =+]\w+`)
+	rapid.Check(t, func(t *rapid.T) {
+		value, _ := drawValue(t)
+		requireSigns(t, []byte(value))
+		for range 20 {
+			requireSigns(t, []byte(nearly.Draw(t, "text")))
+		}
+	})
+}
+
 const accessLine = `203.0.113.7 - bob@example.com [05/Mar/2026:07:08:09 +0100] "GET /pay?card=4111111111111111&access_token=abc HTTP/1.1" 200 4096 ` +
 	`"http://[2001:db8::1]/" "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0.0.0 Safari/537.36"`
 
@@ -216,6 +244,7 @@ func FuzzMask(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
+		requireSigns(t, text)
 		quoted, _ := json.Marshal([]string{string(text)})
 		for _, body := range [][]byte{text, quoted, fmt.Appendf(nil, `["%s"]`, text), fmt.Appendf(nil, `{"a":%s}`, text)} {
 			before := bytes.Clone(body)
