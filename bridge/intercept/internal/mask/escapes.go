@@ -2,7 +2,9 @@ package mask
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/hex"
+	"math/bits"
 	"unicode/utf8"
 )
 
@@ -42,10 +44,7 @@ func appendDecoded(text, body []byte) []byte {
 }
 
 func nextEscape(body []byte, from int) escape {
-	for i := from; i < len(body); i++ {
-		if !escapeStarts[body[i]] {
-			continue
-		}
+	for i := escapeStart(body, from); i < len(body); i = escapeStart(body, i+1) {
 		var e escape
 		switch body[i] {
 		case '\\':
@@ -65,6 +64,22 @@ func nextEscape(body []byte, from int) escape {
 		}
 	}
 	return escape{}
+}
+
+// escapeStart returns the place of the first of escapeStarts from i on, or the body's end. It tests eight bytes at a time.
+func escapeStart(body []byte, i int) int {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(body); i += 8 {
+		word := binary.LittleEndian.Uint64(body[i:])
+		// Taking 1 from each byte sets the high bit of one that was 0. Before the first such, it sets that of no other ASCII byte.
+		if found := (((word ^ ones*'\\') - ones) | ((word ^ ones*'%') - ones) | ((word ^ ones*esc) - ones)) &^ word & highBits; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	for i < len(body) && !escapeStarts[body[i]] {
+		i++
+	}
+	return i
 }
 
 func backslashEscape(body []byte, start, letter int) escape {

@@ -223,6 +223,21 @@ func TestEveryValueHasItsScannersSign(t *testing.T) {
 	})
 }
 
+func TestTheFirstEscapeIsFoundAmongAnyBytes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		body := rapid.SliceOfN(rapid.SampledFrom([]byte("\\%\x1b]$\x1a\xdc\xa5\x9b\x00\x01\x80\xffabcdefg")), 0, 40).Draw(t, "body")
+		for from := range body {
+			want := from
+			for want < len(body) && !escapeStarts[body[want]] {
+				want++
+			}
+			if got := escapeStart(body, from); got != want {
+				t.Fatalf("from %d: got %d, want %d", from, got, want)
+			}
+		}
+	})
+}
+
 const accessLine = `203.0.113.7 - bob@example.com [05/Mar/2026:07:08:09 +0100] "GET /pay?card=4111111111111111&access_token=abc HTTP/1.1" 200 4096 ` +
 	`"http://[2001:db8::1]/" "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0.0.0 Safari/537.36"`
 
