@@ -65,7 +65,7 @@ func tuneCollector(agent Agent, inherited config.Environment) {
 		debug.SetMemoryLimit(limit - min(limit/6, outsideRuntime) - agent.ExtraPages)
 	}
 	if inherited["GOGC"] == "" {
-		percent := 100 // Go's default: sources allocate next to nothing
+		percent := 50 // sources allocate next to nothing, so room for garbage would buy them no time
 		if agent.HasSinks {
 			percent = 300 // the HDFS client allocates over two bytes for each that it sends
 		}

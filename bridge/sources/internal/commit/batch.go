@@ -11,7 +11,7 @@ import (
 
 const (
 	batchBytes  = 1 << 20
-	batchEvents = 6144
+	batchEvents = 3072
 )
 
 // Batch is some events and the positions that follow them, which are committed
@@ -44,6 +44,7 @@ func NewBatch(router *sources.Router, interceptors, space int) *Batch {
 	return &Batch{
 		router: router, spare: interceptors, files: map[string]*positions.File{},
 		bytes: make([]byte, 0, max(space, batchBytes)), events: make([]kgo.Record, 0, batchEvents),
+		records: make([]*kgo.Record, 0, batchEvents),
 	}
 }
 
