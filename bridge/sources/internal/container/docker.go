@@ -2,8 +2,10 @@ package container
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
+	"math/bits"
 	"slices"
 	"strings"
 	"unicode/utf16"
@@ -41,30 +43,47 @@ func (p *Parser) cutLog(text []byte, line *Line) (rest []byte, ok bool) {
 		line.Text = text[:quote-2]
 		return text[quote+1:], true
 	}
-	p.decoded = p.decoded[:0]
-	for quote >= 0 {
-		escape := bytes.IndexByte(text[:quote], '\\')
-		if escape < 0 {
-			p.decoded = append(p.decoded, text[:quote]...)
-			line.setDecoded(p.decoded)
-			return text[quote+1:], true
+	// Eight bytes are copied at a time, and what follows overwrites those from a quote or an escape on. The line's
+	// other fields come after the string, so it never reaches the last of text.
+	p.decoded = slices.Grow(p.decoded[:0], len(text))
+	decoded, size := p.decoded[:len(text)], 0
+	for at := 0; at+8 < len(text); {
+		word := binary.LittleEndian.Uint64(text[at:])
+		binary.LittleEndian.PutUint64(decoded[size:], word)
+		marks := quotesAndBackslashes(word)
+		if marks == 0 {
+			at, size = at+8, size+8
+			continue
 		}
-		char, length := unescape(text[escape:])
-		if length == 0 {
-			break
-		}
-		p.decoded = utf8.AppendRune(append(p.decoded, text[:escape]...), char)
-		if text, quote = text[escape+length:], quote-escape-length; quote < 0 {
-			quote = bytes.IndexByte(text, '"')
+		plain := bits.TrailingZeros64(marks) / 8
+		switch at, size = at+plain, size+plain; {
+		case text[at] == '"':
+			line.setDecoded(decoded[:size])
+			return text[at+1:], true
+		case text[at+1] == '"': // by far the most common
+			decoded[size] = '"'
+			at, size = at+2, size+1
+		default:
+			char, length := unescape(text[at:])
+			if length == 0 {
+				return nil, false
+			}
+			at, size = at+length, size+utf8.EncodeRune(decoded[size:], char)
 		}
 	}
 	return nil, false
 }
 
-// unescape decodes the JSON escape at the start of text. Its length is 0 for one that Docker does not write.
+// quotesAndBackslashes sets the high bit of the lowest such byte of a word, and none below it.
+func quotesAndBackslashes(word uint64) uint64 {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	return (((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones)) &^ word & highBits
+}
+
+// unescape decodes the JSON escape at the start of text, other than a quote's. Its length is 0 for one that Docker does not write.
 func unescape(text []byte) (char rune, length int) {
-	if i := strings.IndexByte(`"\nrtbf`, text[1]); i >= 0 {
-		return rune("\"\\\n\r\t\b\f"[i]), 2
+	if i := strings.IndexByte(`\nrtbf`, text[1]); i >= 0 {
+		return rune("\\\n\r\t\b\f"[i]), 2
 	}
 	var code [2]byte
 	if length = len(`\u0000`); text[1] != 'u' || len(text) < length {
