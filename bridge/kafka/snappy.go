@@ -17,7 +17,9 @@ type snappyCompressor struct{}
 
 // Compress implements kgo.Compressor.
 func (snappyCompressor) Compress(dst *bytes.Buffer, src []byte, _ ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
-	dst.Grow(s2.MaxEncodedLen(len(src)) + snappySlack)
+	if need := s2.MaxEncodedLen(len(src)) + snappySlack; dst.Available() < need {
+		*dst = *bytes.NewBuffer(make([]byte, 0, need+need/8)) // Grow would double it, and the client keeps one for each core
+	}
 	room := dst.AvailableBuffer()
 	if len(src) < busyBatch {
 		return s2.EncodeSnappy(room, src), kgo.CodecSnappy
