@@ -45,6 +45,7 @@ type Runtime struct {
 	Interceptors []Interceptor // this source's own, in order
 	Memory       int64         // bytes that the source may hold, buffers of the Kafka client included
 	Once         bool          // deliver what is there now, then return
+	BesideSinks  bool          // the process has sinks too
 }
 
 // Source reads events and produces them to Kafka.

@@ -129,7 +129,7 @@ func (a *Agent) runSources(stop, abort context.Context, endStop context.CancelFu
 func (a *Agent) runtimeOf(src source, once, withSinks bool) sources.Runtime {
 	m := a.Registry.Add(metrics.Source, src.Name, src.Type, src.settings.Shared().Topics())
 	rt := sources.Runtime{
-		Name: src.Name, AgentID: a.Settings.AgentID, Kafka: a.Kafka, Metrics: m, Once: once,
+		Name: src.Name, AgentID: a.Settings.AgentID, Kafka: a.Kafka, Metrics: m, Once: once, BesideSinks: withSinks,
 		Memory: a.Settings.sourceMemory(withSinks) / int64(len(a.sources)),
 	}
 	for _, i := range src.interceptors {

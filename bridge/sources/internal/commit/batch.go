@@ -11,7 +11,7 @@ import (
 
 const (
 	batchBytes  = 1 << 20
-	batchEvents = 3072
+	batchEvents = 4096
 )
 
 // Batch is some events and the positions that follow them, which are committed

@@ -20,12 +20,13 @@ const (
 	// transactionAge ends a transaction under load. Each commit drains the pipeline, so they are few.
 	transactionAge = time.Second
 
-	// One batch is filled while Kafka has another. More only help on a slow network, and they are most of an agent's
-	// memory. So a source takes more than the usual number only if it was given spareMemory for each.
-	leastBatches = 2
-	usualBatches = 3
-	mostBatches  = 12
-	spareMemory  = 40 << 20
+	// Batches are most of the memory of an agent without sinks, so it takes more than the usual number only if it was
+	// given spareMemory for each. More of them cover a slow network, and let the goroutines sleep less often.
+	leastBatches       = 2
+	usualBatches       = 3
+	batchesBesideSinks = 6
+	mostBatches        = 12
+	spareMemory        = 40 << 20
 )
 
 // session is one client's transactions, from the positions that it began with until its first error.
@@ -47,7 +48,7 @@ type session struct {
 
 func newSession(p *producer, client *kgo.Client, loaded positions.State) *session {
 	state, rewrite := p.backup.reconcile(loaded)
-	count := batchCount(p.Runtime.Memory, p.Space)
+	count := batchCount(p.Runtime, p.Space)
 	s := &session{
 		producer: p, client: client, state: state, rewrite: rewrite, produced: positions.ByTopic{},
 		free: make(chan *Batch, count), full: make(chan *Batch, count), failed: make(chan error, 1),
@@ -59,10 +60,14 @@ func newSession(p *producer, client *kgo.Client, loaded positions.State) *sessio
 	return s
 }
 
-func batchCount(memory int64, space int) int64 {
+func batchCount(rt sources.Runtime, space int) int64 {
+	usual := int64(usualBatches)
+	if rt.BesideSinks {
+		usual = batchesBesideSinks
+	}
 	// A batch's records, and the client's copy of them, take as much again as its bytes each.
-	fitting := memory / int64(3*max(space, batchBytes))
-	return max(min(fitting, max(memory/spareMemory, usualBatches), mostBatches), leastBatches)
+	fitting := rt.Memory / int64(3*max(space, batchBytes))
+	return max(min(fitting, max(rt.Memory/spareMemory, usual), mostBatches), leastBatches)
 }
 
 // batches returns where to wait for an empty batch. They are made as the load asks for them.
