@@ -20,8 +20,13 @@ const (
 	// transactionAge ends a transaction under load. Each commit drains the pipeline, so they are few.
 	transactionAge = time.Second
 
-	leastBatches = 2
-	mostBatches  = 6
+	// Batches are most of the memory of an agent without sinks, so it takes more than the usual number only if it was
+	// given spareMemory for each. More of them cover a slow network, and let the goroutines sleep less often.
+	leastBatches       = 2
+	usualBatches       = 3
+	batchesBesideSinks = 6
+	mostBatches        = 12
+	spareMemory        = 40 << 20
 )
 
 // session is one client's transactions, from the positions that it began with until its first error.
@@ -43,8 +48,7 @@ type session struct {
 
 func newSession(p *producer, client *kgo.Client, loaded positions.State) *session {
 	state, rewrite := p.backup.reconcile(loaded)
-	// A batch's records, and the client's copy of them, take as much again as its bytes each.
-	count := min(max(p.Runtime.Memory/int64(3*max(p.Space, batchBytes)), leastBatches), mostBatches)
+	count := batchCount(p.Runtime, p.Space)
 	s := &session{
 		producer: p, client: client, state: state, rewrite: rewrite, produced: positions.ByTopic{},
 		free: make(chan *Batch, count), full: make(chan *Batch, count), failed: make(chan error, 1),
@@ -54,6 +58,16 @@ func newSession(p *producer, client *kgo.Client, loaded positions.State) *sessio
 		maps.Copy(s.produced, state.Source.Produced)
 	}
 	return s
+}
+
+func batchCount(rt sources.Runtime, space int) int64 {
+	usual := int64(usualBatches)
+	if rt.BesideSinks {
+		usual = batchesBesideSinks
+	}
+	// A batch's records, and the client's copy of them, take as much again as its bytes each.
+	fitting := rt.Memory / int64(3*max(space, batchBytes))
+	return max(min(fitting, max(rt.Memory/spareMemory, usual), mostBatches), leastBatches)
 }
 
 // batches returns where to wait for an empty batch. They are made as the load asks for them.
