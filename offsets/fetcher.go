@@ -37,6 +37,7 @@ type fetcher struct {
 	options  []kgo.Opt // for further clients
 	budget   *Budget
 	decoders chan *decoder
+	silent   silentFollowers
 
 	mu    sync.Mutex
 	spare []*kgo.Client // for fetches that wait
@@ -49,6 +50,7 @@ func readLimit(budget *Budget) []kgo.Opt {
 
 func newFetcher(client *kgo.Client, options []kgo.Opt, budget *Budget) *fetcher {
 	f := &fetcher{client: client, options: options, budget: budget, decoders: make(chan *decoder, budget.decoders)}
+	f.silent.since = map[int32]time.Time{}
 	for range budget.decoders {
 		f.decoders <- newDecoder(budget)
 	}
@@ -65,7 +67,9 @@ func (f *fetcher) close() {
 // fetch is one request for a partition's records.
 type fetch struct {
 	key        Key
-	leader     leader
+	leader     leader // with toFollower, its broker is the follower
+	toFollower bool
+	rack       string
 	offset     int64
 	maxVersion int16
 	wait       time.Duration // for a remote store; never for new records
@@ -87,7 +91,12 @@ func (f *fetcher) fetch(ctx context.Context, req fetch, use func(answer) error) 
 	slots, err := f.budget.admit(ctx, queue, func() (size int, err error) {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout+req.wait)
 		defer cancel()
-		if got, err = send(ctx, req); got.partition != nil {
+		if req.toFollower {
+			got, err = f.silent.send(ctx, req, send)
+		} else {
+			got, err = send(ctx, req)
+		}
+		if got.partition != nil {
 			size = len(got.partition.RecordBatches)
 		}
 		return size, err
@@ -147,7 +156,7 @@ func (f fetch) send(ctx context.Context, client *kgo.Client) (answer, error) {
 	part.CurrentLeaderEpoch = f.leader.epoch // any change of leader is an error, and so is checked
 	req := kmsg.NewPtrFetchRequest()
 	req.MaxBytes, req.IsolationLevel, req.SessionEpoch = fetchBytes, readCommitted, -1
-	req.MinBytes, req.MaxWaitMillis = 0, int32(f.wait.Milliseconds())
+	req.MinBytes, req.MaxWaitMillis, req.Rack = 0, int32(f.wait.Milliseconds()), f.rack
 	req.Topics = []kmsg.FetchRequestTopic{{Topic: f.key.Topic, TopicID: f.leader.topicID, Partitions: []kmsg.FetchRequestTopicPartition{part}}}
 	var request kmsg.Request = req
 	if f.maxVersion > 0 {

@@ -30,6 +30,11 @@ type GroupConfig struct {
 	SessionTimeout time.Duration
 	Budget         *Budget
 
+	// Rack is where the member runs. With one, it reads from the replicas that the leaders choose for it.
+	// FollowerFailed, if set, is told why a partition has gone back to its leader for a while.
+	Rack           string
+	FollowerFailed func(Key, error)
+
 	// Grace is how long a revoked partition's work may take to finish. It is
 	// cut to half of the time that a rebalance waits for a member.
 	Grace time.Duration
@@ -56,6 +61,7 @@ type Group struct {
 	disconnect  context.CancelFunc
 	stop, abort context.Context
 	fetcher     *fetcher
+	idle        *idleWatcher
 	joined      atomic.Bool
 	watcher     sync.WaitGroup
 	subscriber  subscriber
@@ -102,7 +108,7 @@ func Join(stop, abort context.Context, cfg GroupConfig) (*Group, error) {
 		return nil, err
 	}
 	client.PauseFetchTopics(cfg.Topics...) // partitions fetch for themselves: see fetcher
-	g.client, g.fetcher = client, newFetcher(client, options, cfg.Budget)
+	g.client, g.fetcher, g.idle = client, newFetcher(client, options, cfg.Budget), newIdleWatcher(alive, client)
 	g.watcher.Go(func() { g.watch(alive) })
 	return g, nil
 }
@@ -148,6 +154,7 @@ func (g *Group) Leave() {
 	g.fetcher.close()
 	g.client.Close()
 	g.watcher.Wait()
+	g.idle.polling.Wait()
 }
 
 func (g *Group) assigned(_ context.Context, _ *kgo.Client, added map[string][]int32) {
@@ -163,7 +170,9 @@ func (g *Group) assigned(_ context.Context, _ *kgo.Client, added map[string][]in
 		g.works[key] = w
 		go func() {
 			defer close(w.done)
-			g.cfg.Work(stop, abort, &Partition{Key: key, group: g})
+			p := &Partition{Key: key, group: g}
+			defer p.StopWatching()
+			g.cfg.Work(stop, abort, p)
 		}()
 	}
 	g.joined.Store(true)

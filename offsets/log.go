@@ -49,6 +49,11 @@ func leaderOf(resp *kmsg.MetadataResponse, topic kmsg.MetadataResponseTopic, p k
 	return leader{topic.TopicID, p.Leader, p.LeaderEpoch, len(topic.Partitions)}
 }
 
+// same reports whether two answers name one leader of one topic.
+func (l leader) same(other leader) bool {
+	return l.topicID == other.topicID && l.broker == other.broker && l.epoch == other.epoch
+}
+
 // contradicts reports whether l, which one broker names as the leader, shows that another broker's
 // answer may be out of date. Without leader epochs, any disagreement does.
 func (l leader) contradicts(other leader) bool {
@@ -99,11 +104,15 @@ const (
 	earliest = -2
 )
 
-func (l leader) offsetAt(ctx context.Context, client *kgo.Client, key Key, timestamp int64) (int64, error) {
-	req := kmsg.NewPtrListOffsetsRequest()
+func (l leader) offsetQuery(key Key, timestamp int64) kmsg.ListOffsetsRequestTopicPartition {
 	p := kmsg.NewListOffsetsRequestTopicPartition()
 	p.Partition, p.CurrentLeaderEpoch, p.Timestamp = key.Number, l.epoch, timestamp
-	req.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: key.Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{p}}}
+	return p
+}
+
+func (l leader) offsetAt(ctx context.Context, client *kgo.Client, key Key, timestamp int64) (int64, error) {
+	req := kmsg.NewPtrListOffsetsRequest()
+	req.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: key.Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{l.offsetQuery(key, timestamp)}}}
 	resp, err := req.RequestWith(ctx, client.Broker(int(l.broker)))
 	if err != nil {
 		return 0, l.failed(err)

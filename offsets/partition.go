@@ -42,6 +42,7 @@ type Partition struct {
 	locatedAt  time.Time
 	next       FetchPosition
 	fetchState fetchState
+	watched    *idleLog // nil but between Watch and its end
 
 	troubled      atomic.Bool // see Troubled
 	committing    sync.Mutex  // held by a commit, and by whatever changes topicID
@@ -72,9 +73,18 @@ func (p *Partition) Locate(ctx context.Context) (Log, error) {
 		p.fetchState = fetchState{}
 		p.BetweenCommits(func() { p.topicID = log.TopicID })
 	}
-	p.leader, p.located, p.locatedAt = l, true, time.Now()
+	p.setLeader(l)
+	p.located, p.locatedAt = true, time.Now()
 	p.fetchState.stable, p.fetchState.end = log.End, log.End
 	return log, nil
+}
+
+// setLeader forgets the follower that an earlier leader chose, whose log may differ from the new one's.
+func (p *Partition) setLeader(l leader) {
+	if !l.same(p.leader) {
+		p.fetchState.follower = follower{}
+	}
+	p.leader = l
 }
 
 // LocatedTopic returns the located topic's id and its number of partitions.

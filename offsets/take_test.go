@@ -64,6 +64,8 @@ func (k fakeKafka) produce(partition int32, values ...string) {
 func (k fakeKafka) group(budget *Budget) *Group {
 	client := k.client(readLimit(budget)...)
 	g := &Group{client: client, fetcher: newFetcher(client, []kgo.Opt{kgo.SeedBrokers(k.ListenAddrs()...)}, budget)}
+	g.idle = newIdleWatcher(k.t.Context(), client)
+	k.t.Cleanup(g.idle.polling.Wait)
 	k.t.Cleanup(g.fetcher.close)
 	return g
 }

@@ -19,6 +19,7 @@ type Cluster struct {
 	Brokers          config.List   `env:"BROKERS" required:"true" desc:"Brokers to start from, as host:port between commas."`
 	Compression      string        `env:"COMPRESSION" default:"snappy" oneof:"none,gzip,snappy,lz4,zstd" desc:"How sources compress what they produce."`
 	SessionTimeout   time.Duration `env:"SESSION_TIMEOUT" default:"20s" min:"1s" desc:"How long a sink worker may be silent before its partitions go to another. Brokers refuse less than their group.min.session.timeout.ms, 6s by default."`
+	Rack             string        `env:"RACK" desc:"The rack or zone that this agent runs in, as the brokers' broker.rack names it. Sinks then read from a replica there, if the brokers have a replica.selector.class."`
 	PositionsTopic   string        `env:"POSITIONS_TOPIC" default:"sluice-positions" desc:"The compacted topic that holds the sources' positions."`
 	TopicPartitions  int           `env:"TOPIC_PARTITIONS" default:"6" min:"1" desc:"Partitions of a topic that sluice creates."`
 	TopicReplication int           `env:"TOPIC_REPLICATION" default:"0" min:"0" desc:"Replicas of a topic that sluice creates. 0 means 3, or as many as the cluster can place, but never fewer than the brokers' default.replication.factor."`

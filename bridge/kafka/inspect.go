@@ -56,6 +56,9 @@ func (c *Cluster) Inspect(ctx context.Context, log zerolog.Logger, use Use) []co
 	if in.reachAdvertised(ctx, log, advertised); len(in.brokerIDs) == 0 || !in.checkVersions(ctx) {
 		return in.findings
 	}
+	if c.Rack != "" && len(use.Groups) > 0 {
+		in.checkRack(ctx, advertised)
+	}
 	in.checkTopics(ctx, use)
 	for _, group := range distinct(use.Groups) {
 		in.checkGroup(ctx, group)

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"strconv"
 	"sync"
 	"time"
@@ -14,6 +15,7 @@ import (
 type lag struct {
 	meters *meters
 	labels []string
+	ageing chan struct{} // holds a value if the last change left a gauge that grows with time
 
 	mu             sync.Mutex
 	known          bool
@@ -39,7 +41,7 @@ type pending struct {
 }
 
 func (m *meters) newLag(key offsets.Key) *lag {
-	return &lag{meters: m, labels: []string{key.Topic, strconv.Itoa(int(key.Number))}}
+	return &lag{meters: m, labels: []string{key.Topic, strconv.Itoa(int(key.Number))}, ageing: make(chan struct{}, 1)}
 }
 
 func (l *lag) change(apply func()) {
@@ -58,6 +60,9 @@ func (l *lag) change(apply func()) {
 	}
 	if !l.known {
 		return
+	}
+	if len(l.ageing) == 0 && (len(l.oldest) > 0 || !l.heldSince.IsZero() || !l.stalledSince.IsZero()) {
+		l.ageing <- struct{}{}
 	}
 	var age time.Duration
 	if len(l.oldest) > 0 {
@@ -100,6 +105,16 @@ func (l *lag) unstored() (from, end int64) {
 	return l.committed, l.end
 }
 
+// awaitAgeing waits until there is something for tick to do. It returns false if ctx has ended.
+func (l *lag) awaitAgeing(ctx context.Context) bool {
+	select {
+	case <-l.ageing:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 // tick updates the gauges, whose ages grow while nothing else changes.
 func (l *lag) tick() { l.change(func() {}) }
 
@@ -118,7 +133,14 @@ func (l *lag) reset(committed, end int64) (ageUnknown bool) {
 
 func (l *lag) commit(offset int64) { l.change(func() { l.committed, l.committing = offset, false }) }
 
-func (l *lag) setCommitting(committing bool) { l.change(func() { l.committing = committing }) }
+func (l *lag) setCommitting(committing bool) {
+	l.mu.Lock()
+	same := l.committing == committing
+	l.mu.Unlock()
+	if !same {
+		l.change(func() { l.committing = committing })
+	}
+}
 
 func (l *lag) begin(offset int64, at time.Time) {
 	l.change(func() { l.oldest = append(l.oldest, pending{offset, at}) })

@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"sluice/bridge/metrics"
+	"sluice/offsets"
 	"sluice/sinks"
 )
 
@@ -22,7 +23,8 @@ type meters struct {
 	*metrics.Component
 	batches, commits, rolls, lost           *prometheus.CounterVec
 	rollbacks, files, bytes, dead, repeated prometheus.Counter
-	rescued                                 prometheus.Counter
+	rescued, fallbacks                      prometheus.Counter
+	fromLeaders, fromFollowers              prometheus.Counter
 	lagRecords, lagSeconds, held, memberUp  *prometheus.GaugeVec
 	stalled                                 *prometheus.GaugeVec
 	lastCommit                              prometheus.Gauge
@@ -43,6 +45,7 @@ func newMeters(c *metrics.Component, members []sinks.Member) *meters {
 		dead:      c.Counter("dead_letters_total", "Records stored as dead letters."),
 		rescued:   c.Counter("rescued_rows_total", "Rows with a value that fits no column, and is stored in sluice_rescued."),
 		repeated:  c.Counter("offsets_repeated_total", "Offsets found to be stored by two members of a group."),
+		fallbacks: c.Counter("follower_fallbacks_total", "Times that a partition went back to its leader, since the replica in the worker's rack failed or lagged."),
 
 		lagRecords: c.GaugeVec("lag_records", "Offsets between the committed one and the end of the log.", "topic", "partition"),
 		lagSeconds: c.GaugeVec("lag_seconds", "Age of the oldest record that is not committed, by Kafka's timestamp.", "topic", "partition"),
@@ -51,6 +54,8 @@ func newMeters(c *metrics.Component, members []sinks.Member) *meters {
 		memberUp:   c.GaugeVec("member_up", "0 while a member of a group is suspended.", "member"),
 		lastCommit: c.Gauge("last_commit_timestamp_seconds", "When a transaction was last committed; 0 before the first."),
 	}
+	fetched := c.CounterVec("fetched_bytes_total", "Bytes of batches fetched from Kafka, by the replica that gave them: leader or follower.", "replica")
+	m.fromLeaders, m.fromFollowers = fetched.WithLabelValues("leader"), fetched.WithLabelValues("follower")
 	c.Stages(stageKafka, stageGroup, stageDeliver, stageOffsets, stageStalled)
 	c.DiscrepancyKinds(discrepancyPartitionGone)
 	for _, kind := range sinks.DiscrepancyKinds() {
@@ -79,6 +84,16 @@ func (m *meters) memberHealth(member string, err error) {
 	}
 	m.memberUp.WithLabelValues(member).Set(1)
 	m.Log.Info().Str("member", member).Msg("the member is back")
+}
+
+func (m *meters) fetched(bytes offsets.FetchedBytes) {
+	m.fromLeaders.Add(float64(bytes.Leader))
+	m.fromFollowers.Add(float64(bytes.Follower))
+}
+
+func (m *meters) followerFailed(key offsets.Key, err error) {
+	m.fallbacks.Inc()
+	m.Log.Info().Stringer("partition", key).Err(err).Msg("reading from the leader for a while, in place of the replica in this rack")
 }
 
 func (m *meters) committed(member string, result sinks.Result) {

@@ -84,6 +84,7 @@ func (r *Runner) Run(stop, abort context.Context) (err error) {
 	r.group, err = offsets.Join(stop, abort, offsets.GroupConfig{
 		Options: cfg.Kafka.Options(m.Log), ID: cfg.GroupID, Topics: cfg.Topics, Pattern: cfg.Pattern,
 		SessionTimeout: cfg.Kafka.SessionTimeout, Budget: cfg.Budget, Grace: cfg.Grace,
+		Rack: cfg.Kafka.Rack, FollowerFailed: r.meters.followerFailed,
 		Work: func(stop, abort context.Context, p *offsets.Partition) {
 			<-r.joined // a partition may be assigned before Join returns
 			r.newWorker(p).run(stop, abort)

@@ -20,13 +20,11 @@ type nextStep int
 const (
 	ready   nextStep = iota // go on at once
 	backOff                 // there is nothing to do now: wait, longer each time
+	atEnd                   // the same, and the partition is watched: wait for its log to change too
 	reclaim                 // commit what is open, and claim again
 )
 
 const (
-	leastIdle = 100 * time.Millisecond
-	mostIdle  = time.Second
-
 	// emptyRollInterval is how long offsets without records, such as a
 	// transaction's marker, wait for records to share a commit with.
 	emptyRollInterval = time.Second
@@ -49,6 +47,7 @@ type session struct {
 	// These belong to the worker, and outlast the session.
 	kafka        *kafka.Cluster
 	stallTimeout time.Duration
+	grouped      bool // the output has several members
 	drain        *drainState
 	partition    *offsets.Partition
 	name         string
@@ -69,18 +68,20 @@ type session struct {
 	committing chan error // nil unless a commit is under way
 	caughtUp   bool
 	idle       backoff.Backoff
+	changed    <-chan struct{} // nil unless the partition is watched
 }
 
 func (w *worker) newSession(lease *sinks.Lease) *session {
 	return &session{
 		kafka: w.cfg.Kafka, stallTimeout: w.cfg.StallTimeout, drain: w.drain, partition: w.partition,
-		name: w.name, meters: w.meters, lag: w.lag, trouble: w.trouble, recovery: w.recovery,
+		grouped: len(w.cfg.Processor.Members) > 1, name: w.name, meters: w.meters, lag: w.lag, trouble: w.trouble, recovery: w.recovery,
 		lease: lease, at: w.stored, stored: w.stored, idle: backoff.Backoff{Least: leastIdle, Most: mostIdle},
 	}
 }
 
 // run returns nil when it has committed everything that it took. No commit is under way when it returns.
 func (s *session) run(stop, abort context.Context) error {
+	defer s.partition.StopWatching()
 	defer func() {
 		if s.open != nil {
 			s.open.Close()
@@ -96,8 +97,8 @@ func (s *session) run(stop, abort context.Context) error {
 			return err
 		case err != nil:
 			return errors.Join(err, s.awaitCommit())
-		case next == backOff:
-			s.pause(stop)
+		case next != ready:
+			s.pause(stop, next)
 		}
 	}
 	return s.flush(abort)
@@ -117,6 +118,10 @@ func (s *session) step(stop, abort context.Context) (nextStep, error) {
 		s.roll(abort, why)
 	case why != "" || !hasSpace:
 		return backOff, nil
+	}
+	if s.unchanged() {
+		s.withdrawReports(stop)
+		return atEnd, nil
 	}
 	return s.take(stop, abort)
 }
@@ -153,6 +158,7 @@ func (s *session) take(stop, abort context.Context) (nextStep, error) {
 		return refused
 	})
 	s.meters.Attempts.Add(float64(records))
+	s.meters.fetched(s.partition.LastFetched())
 	switch {
 	case errors.Is(refused, errStopFetch):
 		s.partition.Seek(s.at.FetchPosition)
@@ -178,6 +184,12 @@ func (s *session) take(stop, abort context.Context) (nextStep, error) {
 	}
 	s.lag.fetched(taken)
 	s.caughtUp = s.at.Offset >= taken.Stable
+	s.withdrawReports(stop)
+	return s.finishFetch(records, s.at.Offset > before)
+}
+
+// withdrawReports takes back the reports of trouble that a partition which can be read has got past.
+func (s *session) withdrawReports(stop context.Context) {
 	settled := s.caughtUp && s.open == nil && s.committing == nil
 	if settled {
 		s.recovered()
@@ -189,7 +201,6 @@ func (s *session) take(stop, abort context.Context) (nextStep, error) {
 	default:
 		s.trouble.clearWaiting(stop)
 	}
-	return s.finishFetch(records, s.at.Offset > before)
 }
 
 // recovered notes that the partition works.
@@ -226,6 +237,9 @@ func (s *session) finishFetch(records int, moved bool) (nextStep, error) {
 	if why != "" || moved && !s.caughtUp {
 		return ready, err
 	}
+	if !moved && s.watch() {
+		return atEnd, err
+	}
 	return backOff, err
 }
 
@@ -259,21 +273,5 @@ func (s *session) accept(abort context.Context, batch []*kgo.Record, next offset
 			return taken, errStopFetch
 		}
 		s.roll(abort, why)
-	}
-}
-
-// pause waits until the idle time is over, or something happens that matters.
-func (s *session) pause(stop context.Context) {
-	s.lag.setCommitting(s.committing != nil)
-	wait, drain := s.idle.Jittered(), s.drain.started
-	if _, draining := s.drain.endOf(s.partition.Key); draining {
-		wait, drain = min(wait, leastIdle), nil
-	}
-	select {
-	case err := <-s.committing:
-		s.committing <- err // for pollCommit
-	case <-drain:
-	case <-stop.Done():
-	case <-time.After(wait):
 	}
 }

@@ -11,7 +11,7 @@ import (
 // watchProgress reports a partition that has lag and makes no progress, whatever the cause.
 // It runs beside the worker, which may be waiting in a call that does not return.
 func (w *worker) watchProgress(ctx context.Context) {
-	for backoff.Sleep(ctx, min(w.cfg.StallTimeout/4, time.Second)) {
+	for w.lag.awaitAgeing(ctx) && backoff.Sleep(ctx, untilTick(min(w.cfg.StallTimeout/4, time.Second))) {
 		w.lag.tick()
 		stall := w.lag.stall()
 		// A worker that reports an error of its own knows the cause better.

@@ -35,6 +35,8 @@ type KafkaOptions struct {
 	Listeners map[string]string
 	// Properties add to or replace those of server.properties.
 	Properties map[string]string
+	// Racks, if set, has each broker's rack. Leaders then send a consumer to the replica in its own.
+	Racks []string
 	// FormatArgs are added to the storage tool's format command, such as --add-scram.
 	FormatArgs []string
 	JVM        JVM
@@ -171,6 +173,10 @@ func (k *Kafka) properties(i int, dataDir string, controllers []string) map[stri
 		"group.initial.rebalance.delay.ms":         "0",
 		"group.min.session.timeout.ms":             "1000",
 		"log.cleaner.dedupe.buffer.size":           "8388608",
+	}
+	if len(k.options.Racks) > 0 {
+		properties["broker.rack"] = k.options.Racks[i]
+		properties["replica.selector.class"] = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
 	}
 	maps.Copy(properties, k.options.Properties)
 	return properties
