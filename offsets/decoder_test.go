@@ -152,3 +152,17 @@ func FuzzRecords(f *testing.F) {
 		}
 	})
 }
+
+func TestVarintsAreThoseOfTheStandardLibrary(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		want := rapid.Int64().Draw(t, "number")
+		number := binary.AppendVarint([]byte{0xff}, want)
+		data := slices.Concat(number, rapid.SliceOfN(rapid.Byte(), 0, 2).Draw(t, "what follows"))
+		if got, at := varint(data, 1); got != want || at != len(number) {
+			t.Fatalf("read %d up to %d from %x", got, at, data)
+		}
+		if _, at := varint(number[:len(number)-1], 1); at < len(number) {
+			t.Fatalf("%x was read without its last byte", number)
+		}
+	})
+}

@@ -134,8 +134,8 @@ func readPiece(from *bufio.Reader, piece []byte, left *int32, first int64, most 
 			return piece, count, cmp.Or(err, errRecord)
 		}
 		head, _ := from.Peek(int(min(size, 1+2*binary.MaxVarintLen64))) // an error comes again with the rest
-		in := fields{data: head, at: 1}
-		if _, offset := in.varint(), in.varint(); !in.bad && offset < first {
+		_, at := varint(head, 1)                                        // the time, after the attributes
+		if offset, at := varint(head, at); at <= len(head) && offset < first {
 			if _, err := from.Discard(int(size)); err != nil {
 				return piece, count, err
 			}

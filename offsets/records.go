@@ -1,7 +1,6 @@
 package offsets
 
 import (
-	"encoding/binary"
 	"errors"
 	"hash/crc32"
 	"slices"
@@ -51,10 +50,33 @@ type recordReader struct {
 
 // next returns some more records from an offset on, and maybe none.
 func (rr *recordReader) next(key Key, from int64) ([]*kgo.Record, error) {
-	n := 0
+	batch, data, at, n := rr.batch, rr.rest, 0, 0
+	appendTime := batch.Attributes&appendTimeBit != 0
+	var timeDelta int64
+	timestamp := time.UnixMilli(batch.FirstTimestamp)
+	if appendTime {
+		timestamp = time.UnixMilli(batch.MaxTimestamp)
+	}
 	for ; rr.left > 0 && n < groupSize; rr.left-- {
+		var body []byte
+		size, i := varint(data, at)
+		if body, at = field(data, i, size); len(body) == 0 {
+			return nil, errRecord
+		}
 		r := &rr.records[n]
-		if !rr.read(r) {
+		delta, i := varint(body, 1) // past the attributes, which are unused
+		if delta != timeDelta && !appendTime {
+			timeDelta, timestamp = delta, time.UnixMilli(batch.FirstTimestamp+delta)
+		}
+		delta, i = varint(body, i)
+		r.Timestamp, r.Offset = timestamp, batch.FirstOffset+delta
+		size, i = varint(body, i)
+		r.Key, i = field(body, i, size)
+		size, i = varint(body, i)
+		r.Value, i = field(body, i, size)
+		if i == len(body)-1 && body[i] == 0 {
+			r.Headers = r.Headers[:0]
+		} else if !readHeaders(r, body, i) {
 			return nil, errRecord
 		}
 		if r.Offset >= from {
@@ -63,36 +85,28 @@ func (rr *recordReader) next(key Key, from int64) ([]*kgo.Record, error) {
 			n++
 		}
 	}
+	rr.rest = data[at:]
 	return rr.group[:n], nil
 }
 
-func (rr *recordReader) read(r *kgo.Record) bool {
-	in := fields{data: rr.rest}
-	body := in.bytes()
-	if len(body) == 0 {
-		return false
-	}
-	rr.rest, in = in.data[in.at:], fields{data: body, at: 1} // past the attributes, which are unused
-	millis := rr.batch.FirstTimestamp + in.varint()
-	if rr.batch.Attributes&appendTimeBit != 0 {
-		millis = rr.batch.MaxTimestamp
-	}
-	r.Timestamp = time.UnixMilli(millis)
-	r.Offset = rr.batch.FirstOffset + in.varint()
-	r.Key, r.Value = in.bytes(), in.bytes()
-	count := in.varint()
+// readHeaders reads the end of a record, and reports whether all of the record was there.
+func readHeaders(r *kgo.Record, body []byte, at int) bool {
+	count, at := varint(body, at)
 	if count < 0 || count > int64(len(body)/2) {
 		return false
 	}
 	r.Headers = slices.Grow(r.Headers[:0], int(count))[:count]
 	for i := range r.Headers {
 		h := &r.Headers[i]
-		if name := in.bytes(); h.Key != string(name) { // mostly it is that of the last record in this place
+		size, next := varint(body, at)
+		name, next := field(body, next, size)
+		if h.Key != string(name) { // mostly it is that of the last record in this place
 			h.Key = string(name)
 		}
-		h.Value = in.bytes()
+		size, next = varint(body, next)
+		h.Value, at = field(body, next, size)
 	}
-	return !in.bad
+	return at <= len(body)
 }
 
 // forget drops every reference to a batch's bytes, and headers that take unusually much room.
@@ -113,34 +127,37 @@ func (rr *recordReader) forget() {
 	}
 }
 
-// fields reads the parts of a record. What lies past the end reads as zero, and sets bad.
-type fields struct {
-	data []byte
-	at   int
-	bad  bool
-}
-
-func (f *fields) varint() int64 {
-	var u uint64
-	for shift := 0; f.at < len(f.data) && shift < 7*binary.MaxVarintLen64; shift += 7 {
-		b := f.data[f.at]
-		f.at++
-		if u |= uint64(b&0x7f) << shift; b < 0x80 {
-			return int64(u>>1) ^ -int64(u&1)
+// varint returns the number at a place in data, and the place after it. If the number is
+// cut off, that place is past the end of data, as is that of whatever is read from there.
+func varint(data []byte, at int) (int64, int) {
+	if at >= 0 && at+1 < len(data) { // nearly all take one byte or two
+		first, second := int64(data[at]), int64(data[at+1])
+		if first < 0x80 {
+			return first>>1 ^ -(first & 1), at + 1
+		}
+		if second < 0x80 {
+			return (first&0x7f>>1 | second<<6) ^ -(first & 1), at + 2
 		}
 	}
-	f.bad = true
-	return 0
+	var u uint64
+	for shift := uint(0); uint(at) < uint(len(data)) && shift < 64; shift += 7 {
+		b := data[at]
+		at++
+		if u |= uint64(b&0x7f) << shift; b < 0x80 {
+			return int64(u>>1) ^ -int64(u&1), at
+		}
+	}
+	return 0, len(data) + 1
 }
 
-// bytes returns nil for a negative length.
-func (f *fields) bytes() []byte {
-	n := f.varint()
-	if n < 0 || n > int64(len(f.data)-f.at) {
-		f.bad = f.bad || n > 0
-		return nil
+// field is varint for so many bytes. It returns nil for a negative size.
+func field(data []byte, at int, size int64) ([]byte, int) {
+	if size < 0 {
+		return nil, at
 	}
-	from := f.at
-	f.at += int(n)
-	return f.data[from:f.at:f.at]
+	if size > int64(len(data)-at) {
+		return nil, len(data) + 1
+	}
+	end := at + int(size)
+	return data[at:end:end], end
 }
