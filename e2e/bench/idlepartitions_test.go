@@ -20,7 +20,7 @@ const (
 	idleWindow = 30 * time.Second
 
 	brokerAloneWindow = 10 * time.Second
-	idleSettling      = 5 * time.Second // for the keeper's last reading of receipts
+	idleSettling      = 15 * time.Second // a round and a half, for the keeper's last reading of receipts
 )
 
 // idlePartitions measures what a worker costs itself, the broker and the NameNode once it has stored all there is.
