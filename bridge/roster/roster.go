@@ -4,7 +4,6 @@ package roster
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -64,9 +63,13 @@ func stateOf(s positions.Known, now time.Time) State {
 
 // AddMissing appends the missing sources that are not among the entries yet, so each is there once however many sinks miss it.
 func AddMissing(entries []Entry, missing []positions.Known) []Entry {
+	listed := map[positions.Owner]bool{}
+	for _, e := range entries {
+		listed[e.Owner] = true
+	}
 	for _, m := range missing {
-		if !slices.ContainsFunc(entries, func(e Entry) bool { return e.Owner == m.Owner }) {
-			entries = append(entries, Entry{m.Source, MissingRecord})
+		if !listed[m.Owner] {
+			entries, listed[m.Owner] = append(entries, Entry{m.Source, MissingRecord}), true
 		}
 	}
 	return entries
