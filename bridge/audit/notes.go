@@ -113,8 +113,8 @@ func overlapsWithOtherGroups(ctx context.Context, o *outputs.Output, partitions 
 
 // readNoted returns the partition's receipts that have notes, under every id that its topic has had.
 func readNoted(ctx context.Context, o *outputs.Output, p *survey.Partition) (noted []entry, err error) {
-	for _, sink := range o.FileSinks() {
-		others, err := sink.Ledgers.OtherTopicIDs(ctx, p.Ledger.Partition)
+	for i, sink := range o.FileSinks() {
+		others, err := p.OtherTopicIDs(ctx, i)
 		if err != nil {
 			return nil, err
 		}

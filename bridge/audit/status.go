@@ -3,7 +3,6 @@ package audit
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"sluice/bridge/internal/survey"
@@ -138,16 +137,18 @@ func (a *Auditor) readKafka(ctx context.Context, o *outputs.Output, partitions [
 	if err != nil {
 		return err
 	}
+	owners := map[offsets.Key]offsets.Member{}
+	for _, m := range members {
+		for _, key := range m.Partitions {
+			owners[key] = m
+		}
+	}
 	oldest, err := offsets.FirstTimes(ctx, a.client.Options, pending)
 	for i, p := range partitions {
 		if at, ok := oldest[p.Key]; ok {
 			rows[i].LagSeconds = max(time.Since(at), 0).Round(time.Millisecond).Seconds()
 		}
-		for _, m := range members {
-			if slices.Contains(m.Partitions, p.Key) {
-				rows[i].Owner, rows[i].Member = m.Host, m.ID
-			}
-		}
+		rows[i].Owner, rows[i].Member = owners[p.Key].Host, owners[p.Key].ID
 	}
 	return err
 }

@@ -66,7 +66,7 @@ func (c *Client) Partitions(ctx context.Context, o *outputs.Output) ([]*Partitio
 	}
 	var members []member
 	for _, sink := range o.FileSinks() {
-		members = append(members, member{sink.Sink.Destination(), sink.Ledgers})
+		members = append(members, member{sink.Sink.Destination(), &listedOnce{Reader: sink.Ledgers}})
 	}
 	var all []*Partition
 	for _, key := range slices.SortedFunc(maps.Keys(logs), offsets.Key.Compare) {
