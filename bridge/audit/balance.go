@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -106,41 +107,58 @@ func (a Account) countable() bool { return a.Lost+a.Earlier+a.Logged+a.Missing+a
 // sources sent. Sources go on meanwhile, so their totals are read before and after the topics'
 // ends, and the sink's count must lie between the two.
 func (v *verification) balance(ctx context.Context, before []positions.Known) error {
-	for _, topic := range v.topicsToBalance(before) {
-		b := sourceSide(topic, before)
-		if err := v.compareTotals(ctx, &b); err != nil {
-			return err
+	var open []*Balance
+	topics, pending := v.topicsToBalance(before), map[offsets.Key]offsets.Range{}
+	v.report.Balances = make([]Balance, len(topics))
+	for i, topic := range topics {
+		b := &v.report.Balances[i]
+		if *b = sourceSide(topic, before); b.Reason != "" {
+			continue
 		}
-		v.report.Balances = append(v.report.Balances, b)
+		if ranges := v.sinkSide(b); b.Reason == "" {
+			maps.Copy(pending, ranges)
+			open = append(open, b)
+		}
+	}
+	if err := v.compareTotals(ctx, open, pending); err != nil {
+		return err
+	}
+	for _, b := range v.report.Balances {
 		if b.Verdict == Short || b.Verdict != Balanced && v.opts.Balance == BalanceRequire {
-			v.addFault(Fault{Kind: Unbalanced, Message: fmt.Sprintf("topic %s does not balance: %s", topic, b.Reason)})
+			v.addFault(Fault{Kind: Unbalanced, Message: fmt.Sprintf("topic %s does not balance: %s", b.Topic, b.Reason)})
 		}
 	}
 	return nil
 }
 
-func (v *verification) compareTotals(ctx context.Context, b *Balance) error {
-	if b.Reason != "" {
-		return nil
-	}
-	pending := v.sinkSide(b)
-	if b.Reason != "" {
+// compareTotals finishes the balances that can be drawn. It reads Kafka once for all of them.
+func (v *verification) compareTotals(ctx context.Context, balances []*Balance, pending map[offsets.Key]offsets.Range) error {
+	if len(balances) == 0 {
 		return nil
 	}
 	counts, err := offsets.Count(ctx, v.client.Options, pending, func(n int64) { v.opts.Progress.Pending.Add(n) })
 	if err != nil {
 		return v.client.Cluster.Explain(fmt.Errorf("counting pending records, which --balance off leaves out: %w", err))
 	}
-	for _, n := range counts {
-		b.Pending += n
+	byTopic := map[string]int64{}
+	for key, n := range counts {
+		byTopic[key.Topic] += n
 	}
 	after, err := v.client.Sources(ctx, positions.Complete)
 	if err != nil {
 		return err
 	}
-	later := sourceSide(b.Topic, after.Sources)
+	for _, b := range balances {
+		b.Pending = byTopic[b.Topic]
+		v.giveVerdict(ctx, b, sourceSide(b.Topic, after.Sources))
+	}
+	return nil
+}
+
+// giveVerdict takes the sources' side as it was after the topic's end was read.
+func (v *verification) giveVerdict(ctx context.Context, b *Balance, later Balance) {
 	if b.Reason = later.Reason; b.Reason != "" {
-		return nil
+		return
 	}
 	b.InFlight = later.sent() - b.sent()
 	switch have := b.Stored + b.Dead + b.Pending; {
@@ -157,7 +175,6 @@ func (v *verification) compareTotals(ctx context.Context, b *Balance) error {
 	default:
 		b.Verdict = Balanced
 	}
-	return nil
 }
 
 // compacted reports whether a topic is compacted. It is false if Kafka does not tell.

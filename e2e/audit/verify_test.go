@@ -214,6 +214,28 @@ func TestVerifyBalancesTheSources(t *testing.T) {
 	says(t, f.sink, "verify", 1, "its sources have sent 73 records, and only 64")
 }
 
+func TestVerifyBalancesEachTopicByItself(t *testing.T) {
+	t.Parallel()
+	f := newPatternFlow(t)
+	a, b := f.newLog("a"), f.newLog("b")
+	for word, log := range map[string]logFile{"a": a, "b": b} {
+		f.kafka.CreateTopic(t, f.topic(word), 1, nil)
+		log.agent["SLUICE_SOURCE_APP_TOPIC"] = f.topic(word)
+	}
+	a.append(stamp(hour), 5)
+	a.ship()
+	f.drain()
+	a.append(stamp(hour), 2)
+	a.ship()
+	b.append(stamp(hour), 3)
+	b.ship()
+	f.fill("b", 1, 1) // another program's
+	want := []balance{{Verdict: "balanced", Read: 7, Stored: 5, Pending: 2}, {Verdict: "surplus", Read: 3, Pending: 4}}
+	if got := f.verify("").Sinks[0].Balances; !slices.Equal(got, want) {
+		t.Errorf("the balances are %+v, want %+v", got, want)
+	}
+}
+
 func TestVerifyAcrossAGroup(t *testing.T) {
 	t.Parallel()
 	f := newFlow(t, 1)
