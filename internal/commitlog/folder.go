@@ -104,11 +104,24 @@ func ListTopic(ctx context.Context, root *rootdir.Dir, p sinks.Partition) (parti
 	return partitions, err
 }
 
-// ListOtherTopicIDs returns the partition under each other topic id that it has a log for.
-func ListOtherTopicIDs(ctx context.Context, root *rootdir.Dir, p sinks.Partition) (others []sinks.Partition, err error) {
-	topics, _, err := listGroup(ctx, root, p.Group)
-	for _, other := range topics {
-		if other.Number = p.Number; other.Topic != p.Topic || other == p {
+// TopicIDs has, by topic, the ids that a consumer group has a folder for.
+type TopicIDs map[string][]string
+
+// ListTopicIDs makes one listing.
+func ListTopicIDs(ctx context.Context, root *rootdir.Dir, group string) (TopicIDs, error) {
+	topics, _, err := listGroup(ctx, root, group)
+	ids := make(TopicIDs, len(topics))
+	for _, p := range topics {
+		ids[p.Topic] = append(ids[p.Topic], p.TopicID)
+	}
+	return ids, err
+}
+
+// Others returns the partition under each other topic id that it has a log for.
+func (ids TopicIDs) Others(ctx context.Context, root *rootdir.Dir, p sinks.Partition) (others []sinks.Partition, _ error) {
+	for _, id := range ids[p.Topic] {
+		other := p
+		if other.TopicID = id; other == p {
 			continue
 		}
 		if exists, err := root.Exists(ctx, string(OfPartition(other))); err != nil {
@@ -117,7 +130,7 @@ func ListOtherTopicIDs(ctx context.Context, root *rootdir.Dir, p sinks.Partition
 			others = append(others, other)
 		}
 	}
-	return others, err
+	return others, nil
 }
 
 // listGroup returns partition 0 of each topic and topic id that a consumer group has a folder for.

@@ -28,7 +28,11 @@ func TestListingTellsPartitionsReplaysAndKeepersApart(t *testing.T) {
 	if err != nil || !slices.Equal(found.Partitions, []sinks.Partition{keeper, replay, before}) || !slices.Equal(found.Replays, []string{"1"}) {
 		t.Errorf("listed %+v (%v)", found, err)
 	}
-	if others, err := commitlog.ListOtherTopicIDs(t.Context(), root, replay); err != nil || !slices.Equal(others, []sinks.Partition{before}) {
+	ids, err := commitlog.ListTopicIDs(t.Context(), root, "g")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if others, err := ids.Others(t.Context(), root, replay); err != nil || !slices.Equal(others, []sinks.Partition{before}) {
 		t.Errorf("under other ids: %+v (%v)", others, err)
 	}
 }

@@ -30,7 +30,7 @@ type cursor struct {
 
 // NewFeed returns a feed that begins with the oldest receipt.
 func NewFeed(root *rootdir.Dir, group string) *Feed {
-	return &Feed{reader: reader{root}, group: group, cursors: map[ID]*cursor{}, unpublished: map[ID]bool{}}
+	return &Feed{reader: newReader(root), group: group, cursors: map[ID]*cursor{}, unpublished: map[ID]bool{}}
 }
 
 // Next calls each for every receipt that is new, in order within a ledger. After

@@ -93,9 +93,14 @@ type Reader interface {
 }
 
 // NewReader returns the reader of the ledgers below a root.
-func NewReader(root *rootdir.Dir) Reader { return reader{root} }
+func NewReader(root *rootdir.Dir) Reader { return newReader(root) }
 
-type reader struct{ root *rootdir.Dir }
+type reader struct {
+	root     *rootdir.Dir
+	listings *sharedListings
+}
+
+func newReader(root *rootdir.Dir) reader { return reader{root, new(sharedListings)} }
 
 func (r reader) log(id ID) commitlog.Log { return commitlog.New(r.root, id.folder()) }
 
@@ -142,5 +147,9 @@ func (r reader) Tip(ctx context.Context, p sinks.Partition) (sinks.Tip, bool, er
 }
 
 func (r reader) OtherTopicIDs(ctx context.Context, p sinks.Partition) ([]sinks.Partition, error) {
-	return commitlog.ListOtherTopicIDs(ctx, r.root, p)
+	ids, err := r.listings.topicIDs(ctx, r.root, p.Group)
+	if err != nil {
+		return nil, err
+	}
+	return ids.Others(ctx, r.root, p)
 }
