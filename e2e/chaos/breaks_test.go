@@ -14,7 +14,8 @@ import (
 type sabotage struct {
 	file         string
 	replacements []replacement
-	caught       func(outcome) bool
+	table        tableFormat // of the run that must catch it, or empty for text
+	caught       func(*outcome) bool
 }
 
 type replacement struct{ right, wrong string }
@@ -26,7 +27,7 @@ var sabotages = map[string]sabotage{
 			right: "_, err = c.publish(ctx, manifest[0])",
 			wrong: "_, err = l.root.Move(ctx, l.folder.manifest(id), l.folder.receiptFile(single, manifest[0].Span, id))",
 		}},
-		caught: func(o outcome) bool { return o.Lost > 0 && o.verify.Code == 1 },
+		caught: func(o *outcome) bool { return o.Lost > 0 && o.verify.Code == 1 },
 	},
 	"files are published before the head moves": {
 		file: "internal/commitlog/commit.go",
@@ -34,7 +35,7 @@ var sabotages = map[string]sabotage{
 			right: "if err := c.moveHead(",
 			wrong: "if _, err := c.publish(ctx, *r); err != nil { return *r, err }\nreturn *r, c.moveHead(ctx, Head{r.End(), r.ID})\nif err := c.moveHead(",
 		}},
-		caught: func(o outcome) bool { return o.Repeated > 0 && o.verify.Code == 1 },
+		caught: func(o *outcome) bool { return o.Repeated > 0 && o.verify.Code == 1 },
 	},
 	"markers do not wait for the workers": {
 		file: "bridge/markers/topicends.go",
@@ -42,7 +43,25 @@ var sabotages = map[string]sabotage{
 			{right: "passed = false", wrong: ""},
 			{right: "head.Offset < log.End", wrong: "head.Offset < 0"},
 		},
-		caught: func(o outcome) bool { return len(o.early) > 0 },
+		caught: func(o *outcome) bool { return len(o.early) > 0 },
+	},
+	"a merge that was cut short is finished without taking its inputs away": {
+		file:  "internal/commitlog/publish.go",
+		table: hive,
+		replacements: []replacement{{
+			right: "_, err = c.publish(ctx, manifest[0])",
+			wrong: "if change := manifest[0].Change; change != nil { change.Moves = nil }\n_, err = c.publish(ctx, manifest[0])",
+		}},
+		caught: func(o *outcome) bool { return o.Repeated > 0 && o.verify.Code == 1 },
+	},
+	"a batch that was cut short is taken for published": {
+		file:  "internal/iceberg/batches/catchup.go",
+		table: iceberg,
+		replacements: []replacement{{
+			right: "return w.publish(ctx, w.last, w.last.Batch.MayRepeat)",
+			wrong: "return nil",
+		}},
+		caught: func(o *outcome) bool { return o.Lost > 0 && o.verify.Code == 1 },
 	},
 }
 
@@ -64,7 +83,7 @@ func (s sabotage) apply(t *testing.T) (file, text string) {
 
 func TestBreaksFitTheCodeAndAreNotCaughtInASoundRun(t *testing.T) {
 	for name, s := range sabotages {
-		if s.apply(t); s.caught(outcome{}) {
+		if s.apply(t); s.caught(&outcome{}) {
 			t.Errorf("%s: counts as caught where nothing is wrong", name)
 		}
 	}

@@ -2,14 +2,10 @@ package chaos
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,9 +14,10 @@ import (
 
 // outcome is what a run came to.
 type outcome struct {
-	faults, aimed int64
-	written       int
-	resumed       []time.Duration // after each storm
+	tally
+	judged  bool // or else the run was cut short
+	written int
+	resumed []time.Duration // after each storm
 
 	harness.Report
 	misplaced      int // lines in another time's directory
@@ -32,19 +29,22 @@ type outcome struct {
 	staged         []string
 	falseAlarms    []harness.Discrepancy // no fault of a storm changes what is stored
 
+	merges, snapshots, expiries int      // of a table, during the storms
+	undone                      []string // what its keeper has failed to do
+
 	shares  []int    // the lines of each sink
 	excused int      // repeated lines that the guarantee of groups allows
 	broken  []string // how a group has broken its guarantee
 }
 
-func (o outcome) String() string {
+func (o *outcome) String() string {
 	return fmt.Sprintf("%d faults (%d inside a commit), %d lines, stored as %v: %d lost, %d repeated (%d as groups may), %d reordered, %d torn, %d misplaced; "+
-		"%d markers, %d early, %d untrue; verify exits %d and counts %d; %d left staged; resumed after %v",
-		o.faults, o.aimed, o.written, o.shares, o.Lost, o.Repeated, o.excused, o.Reordered, o.Torn, o.misplaced,
-		o.markers, len(o.early), len(o.untrue), o.verify.Code, o.verifiedStored, len(o.staged), o.resumed)
+		"%d markers, %d early, %d untrue; %d merges, %d snapshots, %d of them expired; verify exits %d and counts %d; %d left staged; resumed after %v",
+		o.faults.Load(), o.aimed.Load(), o.written, o.shares, o.Lost, o.Repeated, o.excused, o.Reordered, o.Torn, o.misplaced,
+		o.markers, len(o.early), len(o.untrue), o.merges, o.snapshots, o.expiries, o.verify.Code, o.verifiedStored, len(o.staged), o.resumed)
 }
 
-func (o outcome) err() error {
+func (o *outcome) err() error {
 	lines := o.Report
 	lines.Repeated -= o.excused
 	failures := []error{lines.Err()}
@@ -57,6 +57,7 @@ func (o outcome) err() error {
 	fail(len(o.early) > 0, "markers came early:\n%s", strings.Join(o.early, "\n"))
 	fail(len(o.untrue) > 0, "markers are untrue:\n%s", strings.Join(o.untrue, "\n"))
 	fail(len(o.broken) > 0, "%s", strings.Join(o.broken, "\n"))
+	fail(len(o.undone) > 0, "%s", strings.Join(o.undone, "\n"))
 	fail(slices.Contains(o.shares, 0), "a sink has stored nothing: %v", o.shares)
 	fail(!o.verifyAgrees(), "verify disagrees:\n%s%s", o.verify.Stdout, o.verify.Stderr)
 	fail(len(o.staged) > 0, "left staged:\n%s", strings.Join(o.staged, "\n"))
@@ -65,7 +66,7 @@ func (o outcome) err() error {
 }
 
 // verifyAgrees requires no fault, or with repeated lines just their overlaps, which leave no balance to draw.
-func (o outcome) verifyAgrees() bool {
+func (o *outcome) verifyAgrees() bool {
 	if o.verifiedStored != o.written+o.excused {
 		return false
 	}
@@ -75,73 +76,46 @@ func (o outcome) verifyAgrees() bool {
 	return o.verify.Code == 1 && !slices.ContainsFunc(o.verifiedFaults, func(f verifiedFault) bool { return f.Kind != "overlap" && f.Kind != "balance" })
 }
 
-// dataFile is a file with what its path says.
+// dataFile is a file's lines, as appendText writes them, and where a reader found them.
 type dataFile struct {
 	harness.File
-	dir                    directory
-	first                  int64
-	partition, transaction string
+	dir directory
+	// sequence names the files through which each log's lines must rise.
+	sequence string
 }
 
-var pathPattern = regexp.MustCompile(`^(.*)/(\d+)/[^/]+-(\d+)-(\d{19})-\d{19}-([0-9a-f]+)\.txt$`)
+func (f dataFile) lines() int { return bytes.Count(f.Data, []byte("\n")) }
 
-// readFiles reads with Hadoop's client, and sorts by the order in which each partition's transactions were taken.
-func (r *run) readFiles() []dataFile {
-	var files []dataFile
-	begins := map[string]int64{}
-	for _, file := range r.hdfs.ReadTree(r.t, "/"+r.name) {
-		parts := pathPattern.FindStringSubmatch(file.Path)
-		if parts == nil {
-			r.t.Fatalf("%s is visible, and is not named topic-partition-first-last-id", file.Path)
-		}
-		f := dataFile{File: file, dir: directory{root: parts[1]}, partition: parts[3], transaction: parts[5]}
-		f.dir.start, _ = strconv.ParseInt(parts[2], 10, 64)
-		f.first, _ = strconv.ParseInt(parts[4], 10, 64)
-		if at, ok := begins[f.transaction]; !ok || f.first < at {
-			begins[f.transaction] = f.first
-		}
-		files = append(files, f)
-	}
-	slices.SortFunc(files, func(f, g dataFile) int {
-		return cmp.Or(cmp.Compare(begins[f.transaction], begins[g.transaction]), cmp.Compare(f.transaction, g.transaction), cmp.Compare(f.dir.start, g.dir.start))
-	})
-	return files
-}
-
-// judge compares what Hadoop's client reads with what the applications wrote.
-func (r *run) judge(o *outcome, atMarking map[directory][]string) {
-	want, tardy := harness.Want{}, []int64(nil)
+// judge compares what a reader finds with what the applications wrote.
+func (r *run) judge(o *outcome) {
+	want := harness.Want{}
 	for _, a := range r.applications {
-		want[a.Stream], o.written, tardy = a.Lines, o.written+a.Lines, append(tardy, a.tardy...)
+		want[a.Stream], o.written = a.Lines, o.written+a.Lines
 	}
-	texts, lines := map[string][]byte{}, map[directory]int{}
-	files := r.readFiles()
+	texts := map[string][]byte{}
+	files := r.store.read()
+	o.shares = make([]int, len(r.lake.roots))
 	for _, f := range files {
-		text := texts[f.partition]
+		text := texts[f.sequence]
 		for line := range bytes.Lines(f.Data) {
 			millis, rest := cutTime(line)
 			if text = append(text, rest...); directoryOf(millis) != f.dir.start {
 				o.misplaced++
 			}
-			lines[f.dir]++
 		}
-		texts[f.partition] = text
-		if there, seen := atMarking[f.dir]; seen && !slices.Contains(there, f.Path) && !slices.Contains(tardy, f.dir.start) {
-			o.early = append(o.early, f.Path+" came after the marker")
-		}
+		texts[f.sequence] = text
+		o.shares[slices.Index(r.lake.roots, f.dir.root)] += f.lines()
 	}
-	var partitions []harness.File
-	for number, text := range texts {
-		partitions = append(partitions, harness.File{Path: "partition " + number, Data: text})
+	var sequences []harness.File
+	for name, text := range texts {
+		sequences = append(sequences, harness.File{Path: name, Data: text})
 	}
-	o.Report = harness.Check(partitions, want)
+	o.Report = harness.Check(sequences, want)
+	r.store.judge(o, files)
 
-	o.shares = make([]int, len(r.lake.roots))
-	for dir, count := range lines {
-		o.shares[slices.Index(r.lake.roots, dir.root)] += count
-		r.judgeMarker(o, path.Join(dir.String(), markerName), count, slices.Contains(tardy, dir.start))
-	}
-	o.staged = r.staged()
+	var err error
+	o.staged, err = r.lake.staged()
+	harness.Must(r.t, err)
 	r.verify(o)
 	if r.group != "" {
 		r.judgeRepeats(o, files)
@@ -149,20 +123,7 @@ func (r *run) judge(o *outcome, atMarking map[directory][]string) {
 	o.falseAlarms = slices.DeleteFunc(harness.Discrepancies(r.t, r.direct()), func(d harness.Discrepancy) bool {
 		return d.Kind == "repeated" && o.excused > 0
 	})
-}
-
-func (r *run) judgeMarker(o *outcome, file string, lines int, tardy bool) {
-	content, err := r.lake.read(file)
-	harness.Must(r.t, err)
-	var marker struct{ Records, Late int }
-	harness.Must(r.t, json.Unmarshal(content, &marker))
-	o.markers++
-	if marker.Late > 0 && !tardy { // too briefly, perhaps, for the watch to see
-		o.early = append(o.early, fmt.Sprintf("%s counts %d late records", file, marker.Late))
-	}
-	if marker.Records != lines {
-		o.untrue = append(o.untrue, fmt.Sprintf("%s counts %d records of %d", file, marker.Records, lines))
-	}
+	o.judged = true
 }
 
 // verifiedFault is a fault in the report of `sluice verify`.
@@ -173,7 +134,11 @@ type verifiedFault struct {
 
 // direct is a worker's settings without its links.
 func (r *run) direct() harness.Env {
-	return r.output(func(int) string { return r.hdfs.Addrs[0] }).With(r.kafka.Env())
+	var metastoreAddr string
+	if r.table != "" {
+		metastoreAddr = r.metastore.Addr
+	}
+	return r.output(func(int) string { return r.hdfs.Addrs[0] }, metastoreAddr).With(r.kafka.Env())
 }
 
 func (r *run) verify(o *outcome) {

@@ -15,8 +15,6 @@ import (
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
-
-	"sluice/e2e/harness"
 )
 
 // lake looks at the sinks' directories while the faults go on. It belongs to one goroutine.
@@ -43,6 +41,9 @@ func (l *lake) use(do func() error) error {
 	}
 	return err
 }
+
+// another returns a lake for another goroutine.
+func (l *lake) another() *lake { return &lake{addrs: l.addrs, roots: l.roots} }
 
 func (l *lake) close() {
 	if l.client != nil {
@@ -169,15 +170,23 @@ func (l *lake) allMarked() error {
 	return err
 }
 
-// staged returns what is in the staging folders.
-func (r *run) staged() (paths []string) {
-	for _, root := range r.lake.roots {
-		harness.Must(r.t, r.hdfs.Client(r.t).Walk(root+"/_sluice", func(name string, _ fs.FileInfo, err error) error {
-			if strings.Contains(name, "/_staged/") && !os.IsNotExist(err) {
-				paths = append(paths, name)
+// staged returns what is in the staging folders, and the folders of merges' inputs.
+func (l *lake) staged() (paths []string, err error) {
+	err = l.use(func() error {
+		for _, root := range l.roots {
+			err := l.client.Walk(root, func(name string, _ fs.FileInfo, err error) error {
+				if os.IsNotExist(err) {
+					return nil
+				} else if strings.Contains(name, "/_staged/") || strings.Contains(name, "/_sluice-merging-") {
+					paths = append(paths, name)
+				}
+				return err
+			})
+			if err != nil {
+				return err
 			}
-			return err
-		}))
-	}
-	return paths
+		}
+		return nil
+	})
+	return paths, err
 }

@@ -2,13 +2,13 @@ package chaos
 
 import (
 	"bytes"
+	"cmp"
 	"io"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -16,15 +16,15 @@ import (
 	"sluice/e2e/harness"
 )
 
-// link is one agent's or worker's own way to the servers, or all workers' way to a member of a group.
+// link is one agent's or worker's own way to the servers, or all workers' way to a member of a group or to the metastore.
 // It sees the steps of commits pass.
 type link struct {
-	brokers   []*harness.Proxy
-	nameNodes []*harness.Proxy // one for each sink; none for an agent
+	brokers    []*harness.Proxy
+	nameNodes  []*harness.Proxy // one for each sink; none for an agent
+	metastores []*harness.Proxy // one, if there is a table
 
-	mu     sync.Mutex
-	steps  int // until the strike
-	strike func()
+	commits trigger
+	keeping *trigger // all workers share it; nil on other links
 }
 
 // toKafka returns the settings that lead over the link.
@@ -32,7 +32,7 @@ func (l *link) toKafka(t *testing.T, kafka *harness.Kafka) harness.Env {
 	t.Helper()
 	l.brokers = kafka.Proxies(t, func(key kmsg.Key) {
 		if key == kmsg.Produce || key == kmsg.EndTxn {
-			l.step()
+			l.commits.step(l)
 		}
 	})
 	var seeds []string
@@ -50,7 +50,20 @@ func (l *link) toNameNode(t *testing.T, addr string) string {
 	return proxy.Addr
 }
 
-// relay takes each rename, and each call on a head, as a step.
+// toMetastore returns the address that leads over the link to another.
+func (l *link) toMetastore(t *testing.T, addr string) string {
+	t.Helper()
+	proxy := harness.NewRelay(t, local.FreeAddr(), addr, l.relayThrift)
+	l.metastores = append(l.metastores, proxy)
+	return proxy.Addr
+}
+
+func containsAny(call []byte, words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(call, []byte(word)) })
+}
+
+// relay takes each rename, and each call on a head, as a step of a commit.
+// The keeper's steps are its changes to its own logs, to a merge's inputs and to a table's metadata.
 func (l *link) relay(client, server net.Conn) {
 	requests := func() {
 		if _, err := io.CopyN(server, client, 7); err != nil { // Hadoop's greeting
@@ -61,10 +74,14 @@ func (l *link) relay(client, server net.Conn) {
 			if err != nil {
 				return
 			}
-			if bytes.Contains(frame, []byte("rename")) || bytes.Contains(frame, []byte("/_head/")) {
-				l.step()
-				_, _ = client.Read(nil) // waits out a black hole that has just begun, so this call arrives late
+			if l.keeping != nil && containsAny(frame, "rename", "create", "delete") &&
+				containsAny(frame, "/_keeper/_changes/", "/_keeper/_iceberg/", "/_sluice-merging-", "/metadata/") {
+				l.keeping.step(l)
 			}
+			if containsAny(frame, "rename", "/_head/") {
+				l.commits.step(l)
+			}
+			awaitBlackHole(client)
 			if _, err := server.Write(frame); err != nil {
 				return
 			}
@@ -73,56 +90,57 @@ func (l *link) relay(client, server net.Conn) {
 	harness.Both(client, server, requests, func() { _, _ = io.Copy(client, server) })
 }
 
-func (l *link) step() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.steps--; l.steps == 0 && l.strike != nil {
-		l.strike()
-		l.strike = nil
+// relayThrift takes each call that locks or changes a table, and its answer, as a step. Both begin with the call's name.
+func (l *link) relayThrift(client, server net.Conn) {
+	forward := func(to, from net.Conn) {
+		buffer := make([]byte, 64<<10)
+		for {
+			n, err := from.Read(buffer)
+			if err != nil {
+				return
+			}
+			if containsAny(buffer[:min(n, 48)], "lock", "heartbeat", "alter_table", "add_partition") {
+				cmp.Or(l.keeping, &l.commits).step(l)
+				awaitBlackHole(from)
+			}
+			if _, err := to.Write(buffer[:n]); err != nil {
+				return
+			}
+		}
 	}
+	harness.Both(client, server, func() { forward(server, client) }, func() { forward(client, server) })
 }
 
-// aim strikes at one of the next steps, which waits meanwhile. If that does not come soon, it strikes all the same.
-func (l *link) aim(steps int, strike func()) (hit bool) {
-	struck := make(chan struct{})
-	l.mu.Lock()
-	l.steps, l.strike = steps, func() { strike(); close(struck) }
-	l.mu.Unlock()
-	select {
-	case <-struck:
-	case <-time.After(5 * time.Second):
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if hit = l.strike == nil; !hit {
-		l.strike = nil
-		strike()
-	}
-	return hit
-}
+// awaitBlackHole waits out one that has just begun, so that what has been read arrives late.
+func awaitBlackHole(conn net.Conn) { _, _ = conn.Read(nil) }
 
 // pick returns the connections that a fault takes, and their name.
 func (l *link) pick(f fault) (string, []*harness.Proxy) {
-	if f.target.role == member {
-		return "all workers", l.nameNodes
+	type choice struct {
+		name    string
+		proxies []*harness.Proxy
 	}
-	const kafkaChoices = 2
-	choices := kafkaChoices
-	if len(l.nameNodes) > 0 && !f.sparesHDFS {
-		choices += 2
+	storage := slices.Concat(l.nameNodes, l.metastores)
+	if f.target.role == member || f.target.role == metastore {
+		return "all workers", storage
 	}
-	switch draw := f.links / choices; f.links % choices {
-	case 0:
-		return "Kafka", l.brokers
-	case 1:
-		one := draw % len(l.brokers)
-		return target{broker, one}.String(), l.brokers[one : one+1]
-	case 2:
-		if len(l.nameNodes) == 1 {
-			return "the NameNode", l.nameNodes
-		}
-		one := draw % len(l.nameNodes)
-		return target{member, one}.String(), l.nameNodes[one : one+1]
+	all := choice{"Kafka and the NameNode", slices.Concat(storage, l.brokers)}
+	if len(l.metastores) > 0 {
+		all.name = "Kafka, the NameNode and the metastore"
 	}
-	return "Kafka and the NameNode", slices.Concat(l.nameNodes, l.brokers)
+	random := rand.New(rand.NewPCG(uint64(f.links), 0))
+	one := random.IntN(len(l.brokers))
+	choices := []choice{{"Kafka", l.brokers}, {target{broker, one}.String(), l.brokers[one : one+1]}}
+	switch {
+	case f.target.role == keeper: // each holds up the step
+		choices = []choice{{"the NameNode and the metastore", storage}, all}
+	case len(l.nameNodes) == 0 || f.sparesHDFS:
+	case len(l.nameNodes) > 1:
+		one = random.IntN(len(l.nameNodes))
+		choices = append(choices, choice{target{member, one}.String(), l.nameNodes[one : one+1]}, all)
+	default:
+		choices = append(choices, choice{"the NameNode", l.nameNodes}, all)
+	}
+	picked := choices[random.IntN(len(choices))]
+	return picked.name, picked.proxies
 }

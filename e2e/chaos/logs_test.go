@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"os"
+	"slices"
+	"sort"
 	"strconv"
 	"time"
 
@@ -15,10 +17,21 @@ const (
 	rotateAfter   = 100 // writes
 )
 
-// application writes a rotating log. Each line is the time in milliseconds, and then a line of the harness.
+// lineFormat appends a line of the harness with its time, without a newline. The time is its first number.
+type lineFormat func(dst []byte, millis int64, stream string, n int) []byte
+
+// appendText is the lineFormat that the checker reads: the time in milliseconds, and then the line.
+func appendText(dst []byte, millis int64, stream string, n int) []byte {
+	return harness.AppendLine(append(strconv.AppendInt(dst, millis, 10), ' '), stream, n)
+}
+
+// application writes a rotating log.
 type application struct {
 	*harness.Log
+	format        lineFormat
 	linesPerWrite int
+
+	writes []interval // each began at the time of its lines
 
 	// tardy are the directories of lines that this machine took longer than the lateness to write. Those are late indeed.
 	tardy []int64
@@ -46,8 +59,7 @@ func (a *application) write() error {
 	now := time.Now()
 	var text []byte
 	for range a.linesPerWrite {
-		text = append(strconv.AppendInt(text, now.UnixMilli(), 10), ' ')
-		text = append(harness.AppendLine(text, a.Stream, a.Lines), '\n')
+		text = append(a.format(text, now.UnixMilli(), a.Stream, a.Lines), '\n')
 		a.Lines++
 	}
 	file, err := os.OpenFile(a.Path, os.O_WRONLY|os.O_APPEND, 0)
@@ -56,16 +68,34 @@ func (a *application) write() error {
 	}
 	defer file.Close()
 	for len(text) > 0 { // in mid-line, like a buffered logger
-		n, err := file.Write(text[:min(len(text), 8192)])
+		n, err := file.Write(text[:min(len(text), 4096)])
 		if err != nil {
 			return err
 		}
 		text = text[n:]
 	}
+	a.writes = append(a.writes, interval{now, time.Now()})
 	if time.Since(now) >= lateness {
 		a.tardy = append(a.tardy, directoryOf(now.UnixMilli()))
 	}
 	return nil
+}
+
+// writtenBefore counts the lines that were in the logs before some time. The applications must have ended.
+func (r *run) writtenBefore(t time.Time) (lines int) {
+	for _, a := range r.applications {
+		lines += a.linesPerWrite * sort.Search(len(a.writes), func(i int) bool { return !a.writes[i].to.Before(t) })
+	}
+	return lines
+}
+
+// lastLineTime needs the applications to have ended.
+func (r *run) lastLineTime() time.Time {
+	var times []time.Time
+	for _, a := range r.applications {
+		times = append(times, a.writes[len(a.writes)-1].from)
+	}
+	return slices.MaxFunc(times, time.Time.Compare)
 }
 
 // cutTime splits a line. One that has no time is left whole, and the checker calls it torn.

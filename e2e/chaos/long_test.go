@@ -5,6 +5,7 @@ package chaos
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -20,72 +21,124 @@ import (
 )
 
 var (
-	runs   = flag.String("runs", "sink,threads,failover,load_balance", "the variants of the long run, between commas")
-	seeds  = flag.String("seeds", "1", "its seeds, between commas")
-	rounds = flag.Int("rounds", 1, "how often each variant meets each kind of storm, for each seed")
-	rate   = flag.Int("rate", 24_000, "lines a second, over all logs")
+	runs   = flag.String("runs", "table,iceberg,sink,threads,failover,load_balance", "the variants of the long run, between commas")
+	seeds  = flag.String("seeds", "1,2,3", "its seeds, between commas")
+	rounds = flag.Int("rounds", 1, "how often each variant meets each of its storms, for each seed")
+	rate   = flag.Int("rate", 6000, "lines a second, over all logs")
 )
 
-var variants = map[string]scenario{
-	"sink":         {decks: sinkDecks},
-	"threads":      {decks: sinkDecks, threads: 8},
-	"failover":     {decks: groupDecks, group: "failover"},
-	"load_balance": {decks: groupDecks, group: "load_balance"},
-}
+// While servers are away little is committed, so most of a storm's faults spare them.
+var (
+	tableDecks = []deck{{cards: slices.Concat(slices.Repeat(sluiceCards, 3), serverCards, keeperCards, metastoreCards)}}
+	// A group may repeat records only when it cannot reach a member, so one storm gives it no such excuse.
+	groupDecks = []deck{
+		{cards: slices.Concat(slices.Repeat(sluiceCards, 2), serverCards, memberCards)},
+		{cards: sluiceCards, sparesHDFS: true},
+	}
 
-const resumeLimit = time.Minute
+	variants = map[string]scenario{
+		"sink":         {decks: []deck{{cards: slices.Concat(slices.Repeat(sluiceCards, 3), serverCards)}}},
+		"threads":      {decks: []deck{{cards: slices.Concat(slices.Repeat(sluiceCards, 2), serverCards)}}, threads: 8},
+		"failover":     {decks: groupDecks, group: "failover"},
+		"load_balance": {decks: groupDecks, group: "load_balance"},
+		"table":        {decks: tableDecks, table: hive},
+		"iceberg":      {decks: tableDecks, table: iceberg},
+	}
+)
 
-// The variants of one seed take turns on its servers.
-func TestLongRun(t *testing.T) {
-	names := strings.Split(*runs, ",")
-	for _, name := range names {
-		if _, ok := variants[name]; !ok {
+// chosenScenarios returns those that the flags ask for.
+func chosenScenarios(t *testing.T) (chosen []scenario) {
+	var numbers []uint64
+	for text := range strings.SplitSeq(*seeds, ",") {
+		seed, err := strconv.ParseUint(strings.TrimSpace(text), 10, 64)
+		if err != nil {
+			t.Fatalf("the seed %q is not a whole number", text)
+		}
+		numbers = append(numbers, seed)
+	}
+	if least := many[agent] * logsPerAgent * int(time.Second/writeInterval); *rate < least || *rounds < 1 {
+		t.Fatalf("the rate must be %d or more, and the rounds 1 or more", least)
+	}
+	for name := range strings.SplitSeq(*runs, ",") {
+		name = strings.TrimSpace(name)
+		s, ok := variants[name]
+		if !ok {
 			t.Fatalf("there is no run %q; the runs are %v", name, slices.Sorted(maps.Keys(variants)))
 		}
+		s.variant, s.seeds, s.decks, s.population = name, numbers, slices.Repeat(s.decks, *rounds), many
+		s.beat, s.linesPerSecond, s.binary = 900*time.Millisecond, *rate, harness.Binary(t)
+		chosen = append(chosen, s)
 	}
-	binary := harness.Binary(t)
-	for text := range strings.SplitSeq(*seeds, ",") {
-		seed, err := strconv.ParseUint(text, 10, 64)
-		harness.Must(t, err)
-		t.Run("seed "+text, func(t *testing.T) {
-			kafka, hdfs := startServers(t)
-			for _, name := range names {
-				s := variants[name]
-				s.variant, s.seed, s.storms = name, seed, *rounds*len(s.decks)
-				s.beat, s.linesPerSecond, s.binary = 1750*time.Millisecond, *rate, binary
-				t.Run(name, func(t *testing.T) {
-					o := s.run(t, kafka, hdfs)
-					if slowest := slices.Max(o.resumed); slowest > resumeLimit {
+	return chosen
+}
+
+// The variants take turns on the servers. One that is cut short may have left them in any state, so the next gets new ones.
+func TestLongRun(t *testing.T) {
+	var results []*result
+	defer func() { fmt.Print(summarize(results)) }()
+	for waiting, usable := chosenScenarios(t), true; usable && len(waiting) > 0; {
+		usable = false
+		t.Run("servers", func(t *testing.T) {
+			on := startServers(t)
+			if slices.ContainsFunc(waiting, func(s scenario) bool { return s.table != "" }) {
+				on.addMetastore(t)
+			}
+			for usable = true; len(waiting) > 0; {
+				s, began := waiting[0], time.Now()
+				r := &result{scenario: s}
+				waiting, results = waiting[1:], append(results, r)
+				r.passed = t.Run(s.variant, func(t *testing.T) {
+					s.run(t, on, &r.outcome)
+					if slowest := slices.Max(r.resumed); slowest > resumeLimit {
 						t.Errorf("delivery resumed %s after a heal, want at most %s", slowest, resumeLimit)
 					}
-					harness.Must(t, o.err())
+					harness.Must(t, r.err())
 				})
+				if r.took = time.Since(began); !r.judged {
+					return
+				}
 			}
 		})
 	}
 }
 
-// The broken builds share the servers, so only agents and workers meet faults.
+// keeperDeck has many short faults, since only some steps of the keeper show a break.
+var keeperDeck = deck{cards: []card{
+	{cut, keeper, 10, time.Second},
+	{kill, keeper, 1, time.Second},
+	{cut, metastore, 3, time.Second},
+}}
+
+// The broken builds share the servers, so only agents, workers and their links meet faults.
 func TestBreaksAreCaught(t *testing.T) {
-	binaries := map[string]string{}
+	dir, binaries, tables := t.TempDir(), map[string]string{}, false
 	for name, s := range sabotages {
-		binaries[name] = s.build(t)
+		t.Run("build where "+name, func(t *testing.T) { binaries[name], tables = s.build(t, dir), tables || s.table != "" })
 	}
-	for name, s := range sabotages {
+	on := &servers{}
+	if on.kafka, on.hdfs = harness.Shared(t); tables {
+		on.addMetastore(t)
+	}
+	for name, binary := range binaries {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			kafka, hdfs := harness.Shared(t)
-			o := scenario{seed: 1, storms: 2, decks: []deck{sluiceDeck}, beat: 2500 * time.Millisecond, linesPerSecond: 1200, binary: binaries[name]}.run(t, kafka, hdfs)
-			if o.err() == nil || !s.caught(o) {
+			broken := sabotages[name]
+			s := scenario{seeds: []uint64{1}, decks: []deck{sluiceDeck, sluiceDeck}, population: few, beat: 2500 * time.Millisecond, linesPerSecond: 1200, binary: binary}
+			if s.table = broken.table; s.table != "" {
+				s.decks = []deck{keeperDeck, keeperDeck}
+			}
+			var o outcome
+			if s.run(t, on, &o); o.err() == nil || !broken.caught(&o) {
 				t.Errorf("the break was not caught: %v", o.err())
 			}
 		})
 	}
 }
 
-func (s sabotage) build(t *testing.T) (binary string) {
+func (s sabotage) build(t *testing.T, parent string) (binary string) {
 	t.Helper()
-	dir := t.TempDir()
+	dir, err := os.MkdirTemp(parent, "")
+	harness.Must(t, err)
 	binary, broken, overlay := filepath.Join(dir, "sluice"), filepath.Join(dir, "broken.go"), filepath.Join(dir, "overlay.json")
 	file, text := s.apply(t)
 	files, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{file: broken}})

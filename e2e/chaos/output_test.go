@@ -10,19 +10,22 @@ import (
 	"sluice/e2e/harness"
 )
 
+// sinkName is that of a sink on its own, and of its name service.
+const sinkName = "lake"
+
 // sinks names the sink, or the members of the group. All are in one HDFS, each with a root and links of its own.
 func (s scenario) sinks() []string {
 	if s.group == "" {
-		return []string{"lake"}
+		return []string{sinkName}
 	}
 	return []string{target{member, 0}.String(), target{member, 1}.String()}
 }
 
 func (r *run) root(sink string) string { return path.Join("/", r.name, sink) }
 
-// output returns a worker's settings, given where each sink finds the NameNode.
+// output returns a worker's settings, given where each sink finds the NameNode, and where the metastore is.
 // Its times are short, so that faults meet commits and outlast time-outs.
-func (r *run) output(nameNodeOf func(sink int) string) harness.Env {
+func (r *run) output(nameNodeOf func(sink int) string, metastoreAddr string) harness.Env {
 	env := harness.Env{"SLUICE_KAFKA_POSITIONS_TOPIC": r.name + "-positions", "SLUICE_KAFKA_SESSION_TIMEOUT": "6s"}
 	set := func(prefix string, values harness.Env) {
 		for name, value := range values {
@@ -38,15 +41,14 @@ func (r *run) output(nameNodeOf func(sink int) string) harness.Env {
 	for i, sink := range r.sinks() {
 		set("SLUICE_SINK_"+strings.ToUpper(sink)+"_", harness.Env{
 			"TYPE":          "hdfs",
-			"PATH":          "hdfs://" + sink + r.root(sink) + "/%s",
 			"CONF_DIR":      r.nameService(sink, nameNodeOf(i)),
-			"ROUND":         period.String(),
 			"ROLL_INTERVAL": "1s",
 			"TIMEOUT":       "5s",
-			"DONE_MARKER":   markerName,
 			"DONE_LATENESS": lateness.String(),
-			"DONE_INTERVAL": "1s",
-		})
+		}.With(r.store.settings("hdfs://"+sink+r.root(sink))))
+	}
+	if r.table != "" {
+		set(consumer, r.tableSettings(metastoreAddr))
 	}
 	return env
 }
@@ -68,7 +70,7 @@ func (r *run) linkMembers() (addrs []string) {
 	if r.group == "" {
 		return r.hdfs.Addrs
 	}
-	for i := range population[member] {
+	for i := range r.population[member] {
 		l := &link{}
 		addrs = append(addrs, l.toNameNode(r.t, r.hdfs.Addrs[0]))
 		r.victims[target{member, i}] = &victim{link: l}
@@ -83,7 +85,7 @@ func (r *run) awaitMembers() {
 	}
 	for _, w := range r.workers {
 		harness.Until(r.t, w.Name+" has all members up", func() bool {
-			return int(w.Metrics(r.t).Sum("sluice_sink_member_up")) == population[member]
+			return int(w.Metrics(r.t).Sum("sluice_sink_member_up")) == r.population[member]
 		})
 	}
 }

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -19,9 +20,26 @@ const (
 	dataNode role = "DataNode"
 	nameNode role = "NameNode"
 	member   role = "member" // of a sink group; its faults part it from all workers
+
+	metastore role = "metastore"
+	keeper    role = "keeper" // whichever worker merges and commits to the table when the fault strikes
 )
 
-var population = map[role]int{agent: 2, worker: 3, broker: 3, dataNode: 3, nameNode: 1, member: 2}
+// population is how many there are of each role.
+type population map[role]int
+
+var (
+	serverPopulation = population{broker: 3, dataNode: 3, nameNode: 1, metastore: 1}
+
+	few = withServers(population{agent: 2, worker: 3, member: 2, keeper: 1})
+	// many share quicker faults, so that each has time to commit between its own.
+	many = withServers(population{agent: 4, worker: 5, member: 2, keeper: 1})
+)
+
+func withServers(p population) population {
+	maps.Copy(p, serverPopulation)
+	return p
+}
 
 // harm is what a fault does, until it is healed.
 type harm string
@@ -40,7 +58,12 @@ type target struct {
 	index int
 }
 
-func (t target) String() string { return fmt.Sprint(t.role, t.index+1) }
+func (t target) String() string {
+	if t.role == keeper || t.role == metastore {
+		return "the " + string(t.role)
+	}
+	return fmt.Sprint(t.role, t.index+1)
+}
 
 // card is a kind of fault, and how many of it a storm has.
 type card struct {
@@ -58,7 +81,7 @@ type deck struct {
 }
 
 // The longest freezes and black holes outlast the time-outs that they meet: a
-// worker's session and calls, an agent's transaction, a broker's session.
+// worker's session and calls, an agent's transaction, a broker's session, a table's lock.
 var (
 	sluiceCards = []card{
 		{kill, worker, 4, 3 * time.Second},
@@ -83,18 +106,21 @@ var (
 		{cut, member, 2, 20 * time.Second},
 		{blackHole, member, 2, 20 * time.Second},
 	}
+	keeperCards = []card{
+		{kill, keeper, 2, 3 * time.Second},
+		{freeze, keeper, 1, 14 * time.Second},
+		{cut, keeper, 1, 4 * time.Second},
+		{blackHole, keeper, 1, 14 * time.Second},
+	}
+	metastoreCards = []card{
+		{kill, metastore, 1, 2 * time.Second},
+		{freeze, metastore, 1, 8 * time.Second},
+		{cut, metastore, 2, 3 * time.Second},
+		{blackHole, metastore, 2, 8 * time.Second},
+	}
 
 	sluiceDeck = deck{cards: sluiceCards}
 	fullDeck   = deck{cards: slices.Concat(sluiceCards, serverCards)}
-
-	// While servers are away little is committed, so every other storm spares them.
-	sinkDecks = []deck{fullDeck, sluiceDeck}
-	// A group may repeat records only when it cannot reach a member, so one storm in three gives it no such excuse.
-	groupDecks = []deck{
-		{cards: slices.Concat(sluiceCards, memberCards)},
-		{cards: sluiceCards, sparesHDFS: true},
-		{cards: slices.Concat(sluiceCards, serverCards, memberCards)},
-	}
 )
 
 // fault is one step of a storm.
@@ -103,7 +129,7 @@ type fault struct {
 	target    target
 	at, lasts time.Duration
 
-	// A fault of an agent or a worker waits for so many steps of its commits, since chance seldom lands there.
+	// A fault waits for so many steps of its victim's commits, if it has any, since chance seldom lands there.
 	steps int
 	// links picks the connections that a cut or a black hole takes.
 	links      int
@@ -116,7 +142,7 @@ func (f fault) String() string {
 
 // plan deals a deck in random order, about one fault to each beat. A fault
 // goes to a process that no other holds at that time, where there is one.
-func plan(random *rand.Rand, d deck, beat time.Duration) []fault {
+func plan(random *rand.Rand, d deck, among population, beat time.Duration) []fault {
 	var cards []card
 	for _, c := range d.cards {
 		cards = append(cards, slices.Repeat([]card{c}, c.count)...)
@@ -131,7 +157,10 @@ func plan(random *rand.Rand, d deck, beat time.Duration) []fault {
 			harm: c.harm, at: time.Duration(i)*beat + upTo(beat), lasts: c.longest/8 + upTo(c.longest*7/8),
 			steps: 1 + random.IntN(6), links: random.Int(), sparesHDFS: d.sparesHDFS,
 		}
-		for n, index := range random.Perm(population[c.role]) {
+		if c.role == keeper { // whose commits have more steps
+			f.steps = 1 + random.IntN(16)
+		}
+		for n, index := range random.Perm(among[c.role]) {
 			if t := (target{c.role, index}); n == 0 || max(heldUntil[t], f.at) < heldUntil[f.target] {
 				f.target = t
 			}
@@ -143,7 +172,7 @@ func plan(random *rand.Rand, d deck, beat time.Duration) []fault {
 }
 
 func TestSeedDecidesThePlan(t *testing.T) {
-	deal := func(seed uint64) []fault { return plan(rand.New(rand.NewPCG(seed, 0)), fullDeck, time.Second) }
+	deal := func(seed uint64) []fault { return plan(rand.New(rand.NewPCG(seed, 0)), fullDeck, few, time.Second) }
 	if !reflect.DeepEqual(deal(1), deal(1)) || reflect.DeepEqual(deal(1), deal(2)) {
 		t.Error("plans must be equal for one seed, and differ between two")
 	}

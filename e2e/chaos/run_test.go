@@ -1,5 +1,5 @@
-// Package chaos is the fault run. Two agents tail rotating logs and three workers
-// drain them, into one sink or a group of two, through storms of overlapping faults. Then every line is counted.
+// Package chaos is the fault run. Agents tail rotating logs and workers drain them, into text, a group
+// of two sinks, a Hive table or an Iceberg table, through storms of overlapping faults. Then every line is counted.
 // docs/guarantees.md has the method and the figures.
 package chaos
 
@@ -8,11 +8,10 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"sync/atomic"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,87 +24,97 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 const (
-	partitions   = 6
-	logsPerAgent = 3
+	partitionsPerWorker = 2
+	logsPerAgent        = 3
 
 	markerName = "_SUCCESS"
 	period     = 5 * time.Second // of a directory
 	lateness   = 2 * time.Second
+
+	resumeLimit = time.Minute
 )
 
 // scenario decides a run, as far as anything can: the timing of the processes is their own.
 type scenario struct {
-	variant        string // with the seed it decides the faults
-	seed           uint64
-	storms         int
-	decks          []deck        // the storms take them in turn
+	variant        string // with a seed it decides the faults
+	seeds          []uint64
+	decks          []deck // each seed deals a storm of each
+	population     population
 	beat           time.Duration // between faults
 	linesPerSecond int
 	binary         string
-	group          string // the type of the sink group, or empty for a sink on its own
-	threads        int    // GOMAXPROCS of agents and workers, or 0 to leave it
+	group          string      // the type of the sink group, or empty for a sink on its own
+	table          tableFormat // or empty for text
+	threads        int         // GOMAXPROCS of agents and workers, or 0 to leave it
 }
 
+// While servers are away little is committed, so the second storm spares them.
 func TestShortRun(t *testing.T) {
-	s := scenario{seed: 1, storms: 2, decks: sinkDecks, beat: time.Second, linesPerSecond: 6000, binary: harness.Binary(t)}
-	kafka, hdfs := startServers(t)
-	harness.Must(t, s.run(t, kafka, hdfs).err())
+	s := scenario{seeds: []uint64{1}, decks: []deck{fullDeck, sluiceDeck}, population: few, beat: time.Second, linesPerSecond: 6000, binary: harness.Binary(t)}
+	var o outcome
+	s.run(t, startServers(t), &o)
+	harness.Must(t, o.err())
 }
 
-func startServers(t *testing.T) (*harness.Kafka, *harness.HDFS) {
-	t.Helper()
-	jvm := local.JVM{Flags: []string{"-Xmx384m"}}
-	kafka, hdfs := harness.StartBoth(t,
-		local.KafkaOptions{Brokers: population[broker], JVM: jvm, Properties: map[string]string{
-			"broker.session.timeout.ms":    "6000", // so that a freeze of some seconds moves leaders
-			"broker.heartbeat.interval.ms": "1000",
-		}},
-		local.HDFSOptions{DataNodes: population[dataNode], JVM: jvm})
-	logs := t.ArtifactDir() // before the cleanup is registered, so that a temporary one outlives it
-	t.Cleanup(func() {
-		for _, server := range append(kafka.Processes(), hdfs.Processes()...) {
-			harness.Must(t, os.WriteFile(filepath.Join(logs, server.Name+".log"), []byte(server.Log()), 0o644))
-		}
-	})
-	return kafka, hdfs
+// store is what differs between text, a Hive table and an Iceberg table.
+type store interface {
+	// settings returns the sink's, given its root's URL.
+	settings(root string) harness.Env
+	// watch notes what only shows while the run goes on. It ends before read and judge are called.
+	watch(ctx context.Context)
+	// hasLinesSince returns a condition: readers get a line of every log from after some time.
+	hasLinesSince(since time.Time) func() error
+	// awaitEnd waits until nothing is left to do for the lines up to the last, whose writing began after some time.
+	awaitEnd(since time.Time)
+	// read returns what a reader finds, in the order of each sequence.
+	read() []dataFile
+	// judge makes the checks that only this store has.
+	judge(o *outcome, files []dataFile)
 }
 
 // run is one scenario under way.
 type run struct {
 	scenario
+	*servers
 	t     *testing.T
-	kafka *harness.Kafka
-	hdfs  *harness.HDFS
 	name  string // of the topic, the consumer group and the directory
+	began time.Time
 	lake  *lake
+	store store
 
-	applications  []*application
-	streams       []string
-	agents        []*harness.Sluice
-	workers       []*harness.Sluice
-	reachable     []interval // in which no fault kept a worker from HDFS
-	victims       map[target]*victim
-	faults, aimed atomic.Int64
+	applications []*application
+	streams      []string
+	agents       []*harness.Sluice
+	workers      []*harness.Sluice
+	storms       []interval
+	reachable    []interval // in which no fault kept a worker from HDFS
+	victims      map[target]*victim
+	keeping      trigger // on the keeper's steps
+	tally        *tally
 }
 
-func (s scenario) run(t *testing.T, kafka *harness.Kafka, hdfs *harness.HDFS) (o outcome) {
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Logf("the seed was %d", s.seed)
-		}
-	})
-	r := &run{scenario: s, t: t, kafka: kafka, hdfs: hdfs, name: kafka.Topic(t, partitions), victims: map[target]*victim{}}
-	r.lake = &lake{addrs: hdfs.Addrs}
+// run fills in the outcome as it goes, since a failure may cut it short.
+func (s scenario) run(t *testing.T, on *servers, o *outcome) {
+	r := &run{scenario: s, servers: on, t: t, began: time.Now(), victims: map[target]*victim{}, tally: &o.tally}
+	r.name, r.lake = r.kafka.Topic(t, int32(partitionsPerWorker*s.population[worker])), &lake{addrs: r.hdfs.Addrs}
 	for _, sink := range r.sinks() {
 		r.lake.roots = append(r.lake.roots, r.root(sink))
 	}
 	defer r.lake.close()
+	switch s.table {
+	case hive:
+		r.store = &hiveTable{directories: directories{run: r}}
+	case iceberg:
+		r.store = &icebergTable{run: r}
+	default:
+		r.store = &textFiles{directories{run: r}}
+	}
 	r.start()
 
 	watching, endWatch := context.WithCancel(t.Context())
-	defer endWatch()
-	atMarking := make(chan map[directory][]string, 1)
-	go func() { atMarking <- (&lake{addrs: hdfs.Addrs, roots: r.lake.roots}).watchMarkers(watching) }()
+	var watch sync.WaitGroup
+	defer func() { endWatch(); watch.Wait() }()
+	watch.Go(func() { r.store.watch(watching) })
 	writing, endWriting := context.WithCancel(t.Context())
 	var applications errgroup.Group
 	defer func() { endWriting(); _ = applications.Wait() }() // before their folders go, if the test fails
@@ -114,36 +123,54 @@ func (s scenario) run(t *testing.T, kafka *harness.Kafka, hdfs *harness.HDFS) (o
 	}
 
 	r.awaitDelivery(time.Now())
-	random := rand.New(rand.NewPCG(s.seed, uint64(crc32.ChecksumIEEE([]byte(s.variant)))))
-	for n := range s.storms {
-		d, began := s.decks[n%len(s.decks)], time.Now()
-		r.storm(plan(random, d, s.beat))
-		healed := time.Now()
-		if d.sparesHDFS {
-			r.reachable = append(r.reachable, interval{began, healed})
+	for _, seed := range s.seeds {
+		random := rand.New(rand.NewPCG(seed, uint64(crc32.ChecksumIEEE([]byte(s.variant)))))
+		for n, d := range s.decks {
+			r.logf("storm %d of seed %d begins", n+1, seed)
+			o.resumed = append(o.resumed, r.stormAndResume(d, random))
 		}
-		r.logf("storm %d of seed %d is healed", n+1, s.seed)
-		r.awaitMembers()
-		o.resumed = append(o.resumed, r.awaitDelivery(healed))
-		r.logf("delivery has caught up, after %s", o.resumed[n])
 	}
 
 	ended := time.Now()
 	endWriting()
 	harness.Must(t, applications.Wait())
-	r.awaitDelivery(ended)
-	harness.Eventually(t, r.lake.allMarked)
-	kafka.AwaitNoLag(t, r.name, r.name)
+	r.store.awaitEnd(ended)
+	r.kafka.AwaitNoLag(t, r.name, r.name)
 	for _, sluice := range slices.Concat(r.agents, r.workers) {
 		sluice.Terminate(t)
 	}
 	endWatch()
+	watch.Wait()
 	r.logf("drained")
 
-	o.faults, o.aimed = r.faults.Load(), r.aimed.Load()
-	r.judge(&o, <-atMarking)
-	r.logf("seed %d: %s", s.seed, o)
-	return o
+	r.judge(o)
+	r.logf("seeds %v: %s", s.seeds, o)
+	r.deleteData()
+}
+
+// stormAndResume returns how long delivery took to resume.
+func (r *run) stormAndResume(d deck, random *rand.Rand) time.Duration {
+	began := time.Now()
+	r.storm(plan(random, d, r.population, r.beat))
+	healed := time.Now()
+	if r.storms = append(r.storms, interval{began, healed}); d.sparesHDFS {
+		r.reachable = append(r.reachable, interval{began, healed})
+	}
+	r.logf("the storm is healed")
+	r.awaitMembers()
+	resumed := r.awaitDelivery(healed)
+	r.logf("delivery has caught up, after %s", resumed)
+	return resumed
+}
+
+func (r *run) inStorm(t time.Time) bool {
+	return slices.ContainsFunc(r.storms, func(storm interval) bool { return storm.holds(t) })
+}
+
+// deleteData spares later runs the time that a killed server would take to recover it.
+func (r *run) deleteData() {
+	r.kafka.DeleteTopic(r.t, r.name)
+	harness.Must(r.t, r.lake.use(func() error { return r.lake.client.RemoveAll("/" + r.name) }))
 }
 
 // logf has the time as sluice's logs do.
@@ -152,12 +179,12 @@ func (r *run) logf(format string, args ...any) {
 	r.t.Log(time.Now().Format("15:04:05.0"), fmt.Sprintf(format, args...))
 }
 
-// awaitDelivery returns how long after a moment every log had a later line
-// in HDFS, and every partition was committed past the end that it had then.
+// awaitDelivery returns how long after a moment readers had a later line
+// of every log, and every partition was committed past the end that it had then.
 func (r *run) awaitDelivery(since time.Time) time.Duration {
 	r.t.Helper()
 	ends := r.kafka.Ends(r.t, r.name)
-	harness.Eventually(r.t, r.lake.storesLinesSince(since, r.streams))
+	harness.Eventually(r.t, r.store.hasLinesSince(since))
 	harness.Eventually(r.t, func() error {
 		committed := r.kafka.Committed(r.t, r.name, r.name)
 		for partition, end := range ends {
@@ -176,7 +203,7 @@ func (r *run) start() {
 			r.victims[target{role, i}] = &victim{Process: server}
 		}
 	}
-	for i := range population[agent] {
+	for i := range r.population[agent] {
 		as := target{agent, i}
 		r.agents = append(r.agents, r.startSluice(as, &link{}, r.source(as)))
 	}
@@ -184,9 +211,17 @@ func (r *run) start() {
 		harness.Until(r.t, agent.Name+" is known", func() bool { return agent.Metrics(r.t).Sum("sluice_source_commits_total") > 0 })
 	}
 	addrs := r.linkMembers()
-	for i := range population[worker] {
+	var metastoreAddr string
+	if r.table != "" {
 		l := &link{}
-		settings := r.output(func(sink int) string { return l.toNameNode(r.t, addrs[sink]) })
+		metastoreAddr, r.victims[target{metastore, 0}] = l.toMetastore(r.t, r.metastore.Addr), &victim{Process: r.metastore.Process, link: l}
+	}
+	for i := range r.population[worker] {
+		l, ownAddr := &link{keeping: &r.keeping}, ""
+		if r.table != "" {
+			ownAddr = l.toMetastore(r.t, metastoreAddr)
+		}
+		settings := r.output(func(sink int) string { return l.toNameNode(r.t, addrs[sink]) }, ownAddr)
 		r.workers = append(r.workers, r.startSluice(target{worker, i}, l, settings))
 	}
 }
@@ -208,13 +243,17 @@ func (r *run) startSluice(as target, l *link, env harness.Env) *harness.Sluice {
 
 // source makes an agent's logs, and returns its settings.
 func (r *run) source(as target) harness.Env {
-	dir := r.t.TempDir()
+	dir, format := r.t.TempDir(), appendText
+	if r.table != "" {
+		format = r.appendRow
+	}
 	for i := range logsPerAgent {
 		stream := fmt.Sprint(as, "-log", i+1)
 		r.streams = append(r.streams, stream)
 		r.applications = append(r.applications, &application{
 			Log:           harness.NewLog(r.t, filepath.Join(dir, stream+".log"), stream),
-			linesPerWrite: r.linesPerSecond / int(time.Second/writeInterval) / logsPerAgent / population[agent],
+			linesPerWrite: r.linesPerSecond / int(time.Second/writeInterval) / logsPerAgent / r.population[agent],
+			format:        format,
 		})
 	}
 	return harness.Env{
@@ -225,7 +264,7 @@ func (r *run) source(as target) harness.Env {
 		"SLUICE_SOURCE_APP_TOPIC":         r.name,
 		"SLUICE_SOURCE_APP_INTERCEPTORS":  "time",
 		"SLUICE_INTERCEPTOR_TIME_TYPE":    "timestamp",
-		"SLUICE_INTERCEPTOR_TIME_PATTERN": `^\d+`,
+		"SLUICE_INTERCEPTOR_TIME_PATTERN": `\d+`,
 		"SLUICE_INTERCEPTOR_TIME_LAYOUT":  "unix_ms",
 	}
 }

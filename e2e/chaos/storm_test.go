@@ -3,6 +3,7 @@ package chaos
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,7 +15,7 @@ import (
 // victim is what faults befall, one at a time.
 type victim struct {
 	*local.Process       // nil for a member
-	link           *link // nil for a server
+	link           *link // nil for a server, except the metastore
 	held           sync.Mutex
 }
 
@@ -26,10 +27,7 @@ func (r *run) storm(faults []fault) {
 	for _, f := range faults {
 		storm.Go(func() error {
 			time.Sleep(f.at)
-			v := r.victims[f.target]
-			v.held.Lock()
-			defer v.held.Unlock()
-			if err := r.inflict(f, v); err != nil {
+			if err := r.inflict(f); err != nil {
 				return fmt.Errorf("%s: %w", f, err)
 			}
 			return nil
@@ -39,6 +37,9 @@ func (r *run) storm(faults []fault) {
 	r.requireRunning()
 	harness.Must(r.t, local.StartAll(r.kafka.Brokers...))
 	harness.Must(r.t, r.hdfs.AwaitWritable())
+	if r.table != "" {
+		harness.Must(r.t, r.metastore.Start())
+	}
 }
 
 func (r *run) requireRunning() {
@@ -49,47 +50,117 @@ func (r *run) requireRunning() {
 	}
 }
 
-func (r *run) inflict(f fault, v *victim) (err error) {
-	if v.ended() {
-		return fmt.Errorf("it had ended by itself: %s", v.Wait())
+// How long a fault waits for its step. The keeper has work only now and then.
+const (
+	commitPatience = 5 * time.Second
+	keeperPatience = 15 * time.Second
+)
+
+// inflict strikes, at a step if one comes soon, and heals.
+func (r *run) inflict(f fault) error {
+	var v *victim
+	var b blow
+	var aimed bool
+	if f.target.role == keeper {
+		aimed = r.keeping.aim(f.steps, keeperPatience, func(l *link) bool {
+			if v = r.workerOf(l); !v.held.TryLock() { // another fault has it
+				return false
+			}
+			b = r.strike(f, v)
+			return true
+		})
+		if !aimed {
+			v = r.workerOf(r.keeping.latest())
+			v.held.Lock()
+		}
+	} else {
+		v = r.victims[f.target]
+		v.held.Lock()
+		aimed = v.link != nil && v.link.commits.aim(f.steps, commitPatience, func(*link) bool {
+			b = r.strike(f, v)
+			return true
+		})
 	}
-	what := f.String()
-	var strike, heal func()
+	defer v.held.Unlock()
+	if !aimed {
+		b = r.strike(f, v)
+	}
+	if b.err != nil {
+		return b.err
+	}
+	if aimed {
+		b.what += ", inside a commit"
+	}
+	r.logf("%s", b.what)
+	r.tally.add(f, aimed)
+	time.Sleep(f.lasts)
+	return b.heal()
+}
+
+// workerOf returns the worker that has a link, or else the first.
+func (r *run) workerOf(l *link) *victim {
+	for _, v := range r.victims {
+		if l != nil && v.link == l {
+			return v
+		}
+	}
+	return r.victims[target{worker, 0}]
+}
+
+// blow is a fault that has struck.
+type blow struct {
+	what string
+	heal func() error
+	err  error
+}
+
+func (r *run) strike(f fault, v *victim) blow {
+	if v.ended() {
+		return blow{err: fmt.Errorf("%s had ended by itself: %s", v.Name, v.Wait())}
+	}
+	b := blow{what: f.String()}
 	switch f.harm {
 	case kill:
-		strike, heal = v.Kill, func() { err = v.Launch() }
+		v.Kill()
+		b.heal = v.Launch
 	case freeze:
-		strike, heal = v.Freeze, v.Thaw
+		v.Freeze()
+		b.heal = func() error { v.Thaw(); return nil }
 	case safeMode:
-		strike, heal = func() { err = r.setSafeMode("enter") }, func() { err = r.setSafeMode("leave") }
+		b.err, b.heal = r.setSafeMode("enter"), func() error { return r.setSafeMode("leave") }
 	case cut, blackHole:
 		name, proxies := v.link.pick(f)
-		each := func(do func(*harness.Proxy)) func() {
-			return func() {
-				for _, proxy := range proxies {
-					do(proxy)
-				}
+		each := func(do func(*harness.Proxy)) {
+			for _, proxy := range proxies {
+				do(proxy)
 			}
 		}
-		what, strike, heal = what+" from "+name, each((*harness.Proxy).Cut), each((*harness.Proxy).Heal)
-		if f.harm == blackHole {
-			strike = each((*harness.Proxy).BlackHole)
+		each(map[harm]func(*harness.Proxy){cut: (*harness.Proxy).Cut, blackHole: (*harness.Proxy).BlackHole}[f.harm])
+		b.what, b.heal = b.what+" from "+name, func() error { each((*harness.Proxy).Heal); return nil }
+	}
+	if f.target.role == keeper {
+		b.what += ", which is " + v.Name
+	}
+	return b
+}
+
+// tally counts the faults that have struck.
+type tally struct {
+	faults, aimed atomic.Int64
+	inKeeper      atomic.Int64 // aimed at a merge or a batch
+	ofMetastore   atomic.Int64
+}
+
+func (t *tally) add(f fault, aimed bool) {
+	count := func(n *atomic.Int64, counts bool) {
+		if counts {
+			n.Add(1)
 		}
 	}
-	if v.link == nil {
-		strike()
-	} else if v.link.aim(f.steps, strike) {
-		what += ", inside a commit"
-		r.aimed.Add(1)
-	}
-	if err != nil {
-		return err
-	}
-	r.faults.Add(1)
-	r.logf("%s", what)
-	time.Sleep(f.lasts)
-	heal()
-	return err
+	t.faults.Add(1)
+	count(&t.aimed, aimed)
+	count(&t.inKeeper, aimed && f.target.role == keeper)
+	count(&t.ofMetastore, f.target.role == metastore)
 }
 
 // setSafeMode tries again while the NameNode is still starting.

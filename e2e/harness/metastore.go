@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"context"
 	"errors"
 	"net"
 	"os/user"
@@ -47,17 +48,28 @@ func SharedMetastore(t testing.TB) *Metastore {
 // Do makes calls with the generated client, as the user who runs the test, on a connection of their own.
 func (m *Metastore) Do(t testing.TB, calls func(*hms.ThriftHiveMetastoreClient) error) {
 	t.Helper()
+	Must(t, m.Try(t.Context(), calls))
+}
+
+// Try is Do for a metastore that may be away.
+func (m *Metastore) Try(ctx context.Context, calls func(*hms.ThriftHiveMetastoreClient) error) error {
 	socket, err := net.Dial("tcp", m.Addr)
-	Must(t, err)
+	if err != nil {
+		return err
+	}
 	defer socket.Close()
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
 	config := &thrift.TConfiguration{SocketTimeout: Patience}
 	protocol := thrift.NewTBinaryProtocolConf(thrift.NewTBufferedTransport(thrift.NewTSocketFromConnConf(socket, config), 1<<16), config)
 	client := hms.NewThriftHiveMetastoreClient(thrift.NewTStandardClient(protocol, protocol))
 	me, err := user.Current()
-	Must(t, err)
-	_, err = client.SetUgi(t.Context(), me.Username, nil)
-	Must(t, err)
-	Must(t, calls(client))
+	if err != nil {
+		return err
+	}
+	if _, err = client.SetUgi(ctx, me.Username, nil); err != nil {
+		return err
+	}
+	return calls(client)
 }
 
 // Database creates a database that is named after the test, and returns its name.
