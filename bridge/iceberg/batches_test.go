@@ -16,6 +16,7 @@ import (
 	"sluice/bridge/iceberg/icebergtest"
 	"sluice/internal/iceberg/batches"
 	"sluice/internal/iceberg/catalog"
+	"sluice/internal/iceberg/fileio"
 	"sluice/internal/iceberg/snapshots"
 	"sluice/sinks/sinktest"
 )
@@ -115,6 +116,37 @@ func TestATableWhosePointerWentBackIsFilledAgain(t *testing.T) {
 	wantText(t, l.Keep(), "has gone back from batch 5 to 1")
 	l.WantRows()
 	l.wantFiles(2)
+}
+
+// The earlier state lists snapshots that have expired since, and whose files are deleted.
+func TestATableThatWentBackPastAnExpiryIsFilledAgain(t *testing.T) {
+	l := newLake(t)
+	deliver := func(batches int) {
+		for range batches {
+			l.Deliver(0, oldHour, 1)
+			l.Keep()
+		}
+	}
+	deliver(3)
+	earlier := l.State().Table.Table
+	deliver(2)
+	expired := earlier.Snapshots()[:2]
+	for _, s := range expired {
+		l.Must(os.Remove(fileio.Path(s.ManifestList)))
+	}
+	l.goBack(earlier)
+	wantText(t, l.Keep(), "has gone back from batch 5 to 3")
+	l.WantRows()
+
+	_, _, err := l.CommitTable(t.Context(), nil, nil, []table.Update{table.NewSetSnapshotRefUpdate("kept", expired[1].SnapshotID, table.TagRef, 0, 0, 0)})
+	l.Must(err)
+	l.History = time.Millisecond
+	time.Sleep(2 * time.Millisecond)
+	l.Keep()
+	l.wantScanned()
+	if _, err := os.Stat(fileio.Path(earlier.CurrentSnapshot().ManifestList)); !os.IsNotExist(err) {
+		t.Errorf("the files of a snapshot that has expired beside the tagged one should be deleted: %v", err)
+	}
 }
 
 func TestAUsersRollbackIsLeftAlone(t *testing.T) {

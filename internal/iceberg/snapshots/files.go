@@ -20,6 +20,7 @@ import (
 	"sluice/internal/iceberg/catalog"
 	"sluice/internal/iceberg/fileio"
 	"sluice/sinks/rootdir"
+	"sluice/sinks/storage"
 )
 
 // Table is one state of a table, with the root that its files lie below.
@@ -102,19 +103,37 @@ func (t Table) liveIn(ctx context.Context, m iceberg.ManifestFile, each func(ice
 
 // Referenced calls each for the files of every snapshot, perhaps more than once for one. It reads all of the table's manifests.
 func (t Table) Referenced(ctx context.Context, each func(iceberg.ManifestEntry)) error {
+	return t.referencedIn(ctx, func(s *table.Snapshot) ([]iceberg.ManifestFile, error) { return t.Manifests(ctx, s) }, each)
+}
+
+func (t Table) referencedIn(ctx context.Context, manifestsOf func(*table.Snapshot) ([]iceberg.ManifestFile, error), each func(iceberg.ManifestEntry)) error {
 	seen := map[string]bool{}
 	for _, s := range t.Snapshots() {
-		manifests, err := t.Manifests(ctx, &s)
-		for _, m := range manifests {
-			if err == nil && !seen[m.FilePath()] && hasLive(m) {
-				seen[m.FilePath()], err = true, t.liveIn(ctx, m, each)
-			}
-		}
-		if err != nil {
+		manifests, err := manifestsOf(&s)
+		if err := t.unlessExpired(&s, err); err != nil {
 			return err
+		}
+		for _, m := range manifests {
+			if seen[m.FilePath()] || !hasLive(m) {
+				continue
+			}
+			err := t.liveIn(ctx, m, each)
+			if err := t.unlessExpired(&s, err); err != nil {
+				return err
+			}
+			seen[m.FilePath()] = err == nil
 		}
 	}
 	return nil
+}
+
+// unlessExpired drops the error of a missing file of a snapshot other than the current one. A table
+// whose pointer has gone back lists snapshots again that had expired, and whose files are deleted.
+func (t Table) unlessExpired(s *table.Snapshot, err error) error {
+	if current := t.CurrentSnapshot(); current != nil && current.SnapshotID == s.SnapshotID {
+		return err
+	}
+	return storage.IgnoreMissing(err)
 }
 
 func hasLive(m iceberg.ManifestFile) bool { return m.HasAddedFiles() || m.HasExistingFiles() }

@@ -57,7 +57,7 @@ func (s *Sweeper) Sweep(ctx context.Context, e *Expiry, now Table) error {
 	retained := map[string]iceberg.ManifestFile{}
 	for _, snapshot := range now.Snapshots() {
 		list, err := s.list(ctx, now, &snapshot)
-		if err != nil {
+		if err := now.unlessExpired(&snapshot, err); err != nil {
 			return err
 		}
 		for _, m := range list {
@@ -68,11 +68,10 @@ func (s *Sweeper) Sweep(ctx context.Context, e *Expiry, now Table) error {
 	if err != nil {
 		return err
 	}
-	for _, m := range retained {
-		if len(dataFiles) > 0 && hasLive(m) {
-			if err := now.liveIn(ctx, m, func(e iceberg.ManifestEntry) { delete(dataFiles, fileio.Path(e.DataFile().FilePath())) }); err != nil {
-				return err
-			}
+	if len(dataFiles) > 0 {
+		keep := func(e iceberg.ManifestEntry) { delete(dataFiles, fileio.Path(e.DataFile().FilePath())) }
+		if err := now.referencedIn(ctx, func(snapshot *table.Snapshot) ([]iceberg.ManifestFile, error) { return s.list(ctx, now, snapshot) }, keep); err != nil {
+			return err
 		}
 	}
 	if err := now.Delete(ctx, slices.Collect(maps.Keys(dataFiles))); err != nil {
