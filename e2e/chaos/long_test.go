@@ -27,18 +27,21 @@ var (
 	rate   = flag.Int("rate", 6000, "lines a second, over all logs")
 )
 
+const longBeat = 900 * time.Millisecond
+
 // While servers are away little is committed, so most of a storm's faults spare them.
 var (
-	tableDecks = []deck{{cards: slices.Concat(slices.Repeat(sluiceCards, 3), serverCards, keeperCards, metastoreCards)}}
+	serverStorm = slices.Concat(slices.Repeat(sluiceCards, 2), serverCards)
+	tableDecks  = []deck{{opening: keeperCards, openingBeat: 2 * time.Second, cards: slices.Concat(serverStorm, metastoreCards)}}
 	// A group may repeat records only when it cannot reach a member, so one storm gives it no such excuse.
 	groupDecks = []deck{
-		{cards: slices.Concat(slices.Repeat(sluiceCards, 2), serverCards, memberCards)},
+		{cards: slices.Concat(serverStorm, memberCards)},
 		{cards: sluiceCards, sparesHDFS: true},
 	}
 
 	variants = map[string]scenario{
-		"sink":         {decks: []deck{{cards: slices.Concat(slices.Repeat(sluiceCards, 3), serverCards)}}},
-		"threads":      {decks: []deck{{cards: slices.Concat(slices.Repeat(sluiceCards, 2), serverCards)}}, threads: 8},
+		"sink":         {decks: []deck{{opening: sluiceCards, openingBeat: longBeat, cards: serverStorm}}},
+		"threads":      {decks: []deck{{cards: serverStorm}}, threads: 8},
 		"failover":     {decks: groupDecks, group: "failover"},
 		"load_balance": {decks: groupDecks, group: "load_balance"},
 		"table":        {decks: tableDecks, table: hive},
@@ -66,7 +69,7 @@ func chosenScenarios(t *testing.T) (chosen []scenario) {
 			t.Fatalf("there is no run %q; the runs are %v", name, slices.Sorted(maps.Keys(variants)))
 		}
 		s.variant, s.seeds, s.decks, s.population = name, numbers, slices.Repeat(s.decks, *rounds), many
-		s.beat, s.linesPerSecond, s.binary = 900*time.Millisecond, *rate, harness.Binary(t)
+		s.beat, s.linesPerSecond, s.binary = longBeat, *rate, harness.Binary(t)
 		chosen = append(chosen, s)
 	}
 	return chosen
@@ -116,6 +119,7 @@ func TestBreaksAreCaught(t *testing.T) {
 		t.Run("build where "+name, func(t *testing.T) { binaries[name], tables = s.build(t, dir), tables || s.table != "" })
 	}
 	on := &servers{}
+	harness.Binary(t) // which verifies
 	if on.kafka, on.hdfs = harness.Shared(t); tables {
 		on.addMetastore(t)
 	}

@@ -33,7 +33,7 @@ var (
 
 	few = withServers(population{agent: 2, worker: 3, member: 2, keeper: 1})
 	// many share quicker faults, so that each has time to commit between its own.
-	many = withServers(population{agent: 4, worker: 5, member: 2, keeper: 1})
+	many = withServers(population{agent: 4, worker: 6, member: 2, keeper: 1})
 )
 
 func withServers(p population) population {
@@ -75,7 +75,10 @@ type card struct {
 
 // deck is the faults of one storm.
 type deck struct {
-	cards []card
+	// opening is dealt before the other cards, one to each openingBeat, while the servers still serve.
+	opening     []card
+	openingBeat time.Duration
+	cards       []card
 	// sparesHDFS keeps cuts and black holes off the links to HDFS. No card may then name one of its servers, or a member.
 	sparesHDFS bool
 }
@@ -106,17 +109,21 @@ var (
 		{cut, member, 2, 20 * time.Second},
 		{blackHole, member, 2, 20 * time.Second},
 	}
+	// A merge waits for every agent and worker, so beside the keeper's faults there are only short ones.
 	keeperCards = []card{
 		{kill, keeper, 2, 3 * time.Second},
 		{freeze, keeper, 1, 14 * time.Second},
-		{cut, keeper, 1, 4 * time.Second},
+		{cut, keeper, 3, 2 * time.Second},
 		{blackHole, keeper, 1, 14 * time.Second},
+		{cut, metastore, 3, 3 * time.Second},
+		{blackHole, metastore, 1, 8 * time.Second},
+		{kill, agent, 6, 4 * time.Second},
+		{cut, agent, 2, 6 * time.Second},
 	}
 	metastoreCards = []card{
 		{kill, metastore, 1, 2 * time.Second},
 		{freeze, metastore, 1, 8 * time.Second},
-		{cut, metastore, 2, 3 * time.Second},
-		{blackHole, metastore, 2, 8 * time.Second},
+		{blackHole, metastore, 1, 8 * time.Second},
 	}
 
 	sluiceDeck = deck{cards: sluiceCards}
@@ -140,21 +147,32 @@ func (f fault) String() string {
 	return fmt.Sprintf("%s %s for %s", f.harm, f.target, f.lasts.Round(100*time.Millisecond))
 }
 
+// usualWait is about how long a fault holds its victim before it strikes.
+const usualWait = 2 * time.Second
+
 // plan deals a deck in random order, about one fault to each beat. A fault
 // goes to a process that no other holds at that time, where there is one.
 func plan(random *rand.Rand, d deck, among population, beat time.Duration) []fault {
-	var cards []card
-	for _, c := range d.cards {
-		cards = append(cards, slices.Repeat([]card{c}, c.count)...)
+	shuffled := func(kinds []card) (cards []card) {
+		for _, c := range kinds {
+			cards = append(cards, slices.Repeat([]card{c}, c.count)...)
+		}
+		random.Shuffle(len(cards), func(i, j int) { cards[i], cards[j] = cards[j], cards[i] })
+		return cards
 	}
-	random.Shuffle(len(cards), func(i, j int) { cards[i], cards[j] = cards[j], cards[i] })
+	opening := shuffled(d.opening)
 	upTo := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d))) }
 
 	var storm []fault
 	heldUntil := map[target]time.Duration{}
-	for i, c := range cards {
+	var elapsed time.Duration
+	for i, c := range slices.Concat(opening, shuffled(d.cards)) {
+		pause := beat
+		if i < len(opening) {
+			pause = d.openingBeat
+		}
 		f := fault{
-			harm: c.harm, at: time.Duration(i)*beat + upTo(beat), lasts: c.longest/8 + upTo(c.longest*7/8),
+			harm: c.harm, at: elapsed + upTo(pause), lasts: c.longest/8 + upTo(c.longest*7/8),
 			steps: 1 + random.IntN(6), links: random.Int(), sparesHDFS: d.sparesHDFS,
 		}
 		if c.role == keeper { // whose commits have more steps
@@ -165,8 +183,8 @@ func plan(random *rand.Rand, d deck, among population, beat time.Duration) []fau
 				f.target = t
 			}
 		}
-		heldUntil[f.target] = max(heldUntil[f.target], f.at) + f.lasts
-		storm = append(storm, f)
+		heldUntil[f.target] = max(heldUntil[f.target], f.at) + usualWait + f.lasts
+		storm, elapsed = append(storm, f), elapsed+pause
 	}
 	return storm
 }
