@@ -57,10 +57,10 @@ var sabotages = map[string]sabotage{
 	"a batch that was cut short is taken for published": {
 		file:  "internal/iceberg/batches/catchup.go",
 		table: iceberg,
-		replacements: []replacement{{
-			right: "return w.publish(ctx, w.last, w.last.Batch.MayRepeat)",
-			wrong: "return nil",
-		}},
+		replacements: []replacement{
+			{right: "return w.publish(ctx, w.last, w.last.Batch.MayRepeat)", wrong: "return nil"},
+			{right: "return w.refill(ctx)", wrong: "return nil"},
+		},
 		caught: func(o *outcome) bool { return o.Lost > 0 && o.verify.Code == 1 },
 	},
 }
