@@ -3,12 +3,12 @@
 package bench
 
 import (
-	"fmt"
 	"io"
 	"net"
 	"os"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
 	"sluice/deployments/local"
@@ -16,36 +16,44 @@ import (
 )
 
 func (r *rig) moreBytes(b *testing.B) {
+	tenth := newInput(b, *lines/10, 1)
 	compare(b, "Ten times the bytes, whole path",
-		r.sluiceWholePath(b, "sluice, the log", r.log), r.sluiceWholePath(b, "sluice, ten times the log", r.log.repeated(b, 10)))
+		lessStarts(b, 1, r.sluiceWholePath(b, "sluice, a tenth of the log", tenth)),
+		lessStarts(b, 1, r.sluiceWholePath(b, "sluice, ten times that", tenth.repeated(b, 10))))
 }
 
 func (r *rig) morePartitions(b *testing.B) {
-	var entries []entry
-	for _, n := range []int32{10, 100} {
-		topic := r.fill(b, n)
-		defer r.drop(b, topic)
-		entries = append(entries, r.sluiceSink(b, fmt.Sprintf("sluice, %d partitions", n), topic, text))
-	}
-	compare(b, "Ten times the partitions, Kafka to HDFS", entries...)
+	tenfold(b, "Ten times the partitions, Kafka to HDFS", "partitions", 10, func(name string, n int) entry {
+		topic, log := r.kafka.Topic(b, int32(n)), newAccessLog()
+		b.Cleanup(func() { r.drop(b, topic) })
+		var want digest
+		var gigabytes float64
+		for partition := range int32(n) {
+			records := make([]*kgo.Record, *lines/250)
+			for i := range records {
+				line := log.appendLine(make([]byte, 0, 256))
+				want.add(line)
+				records[i], gigabytes = &kgo.Record{Partition: partition, Value: line}, gigabytes+float64(len(line))/1e9
+			}
+			r.kafka.Produce(b, topic, records...)
+		}
+		return lessStarts(b, 1, entry{name: name, gigabytes: gigabytes, run: func() figures {
+			return r.throughHDFS(b, text, want, func(group string) figures { return r.once(b, r.hdfsSink(topic, group, text)) })
+		}})
+	})
 }
 
 func (r *rig) moreFiles(b *testing.B) {
-	var entries []entry
-	for _, n := range []int{100, 1000} {
-		in := newInput(b, *lines, n)
-		entries = append(entries, r.sourceOf(b, fmt.Sprintf("sluice, %d files", n), in, func(topic string) figures {
-			return r.once(b, tailSource(in.glob, topic))
-		}))
-	}
-	compare(b, "Ten times the files, file to Kafka", entries...)
+	tenfold(b, "Ten times the files, file to Kafka", "files", 100, func(name string, n int) entry {
+		in := newInput(b, *lines/2500*n, n)
+		return lessStarts(b, 1, r.sourceOf(b, name, in, func(topic string) figures { return r.once(b, tailSource(in.glob, topic)) }))
+	})
 }
 
 func (r *rig) moreConnections(b *testing.B) {
-	var entries []entry
-	for _, n := range []int{50, 500} {
-		in := newInput(b, *lines, n)
-		entries = append(entries, r.sourceOf(b, fmt.Sprintf("sluice, %d connections", n), in, func(topic string) figures {
+	tenfold(b, "Ten times the connections, netcat to Kafka", "connections", 50, func(name string, n int) entry {
+		in := newInput(b, *lines/1250*n, n)
+		return lessStarts(b, 1, r.sourceOf(b, name, in, func(topic string) figures {
 			addr := local.FreeAddr()
 			agent := r.sluice(b, []harness.Env{{
 				"SLUICE_SOURCE_APP_TYPE": "netcat", "SLUICE_SOURCE_APP_LISTEN": "tcp://" + addr, "SLUICE_SOURCE_APP_TOPIC": topic,
@@ -59,8 +67,7 @@ func (r *rig) moreConnections(b *testing.B) {
 			defer agent.Stop()
 			return agent.now()
 		}))
-	}
-	compare(b, "Ten times the connections, netcat to Kafka", entries...)
+	})
 }
 
 // send writes a file to a netcat source, and returns when every line is acknowledged.
