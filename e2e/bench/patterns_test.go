@@ -47,12 +47,12 @@ func (r *rig) patterns(b *testing.B) {
 	}
 	masked := log.digestWith(strings.NewReplacer(rareText, rareMasked).Replace)
 	containers := harness.Env{"SLUICE_SOURCE_APP_FORMAT": "container"}
-	compare(b, "Patterns and containers, file to Kafka", append(entries,
+	r.tables = append(r.tables, compare(b, "Patterns and containers, file to Kafka", append(entries,
 		tail("mask", log.plain, masked, intercepted("mask")),
 		tail("CRI", log.cri, all, containers),
 		tail("CRI with presets", log.cri, all, containers, harness.Env{"SLUICE_SOURCE_APP_MULTILINE_PRESETS": "java,python,go"}),
 		tail("Docker", log.docker, all, containers),
-	)...)
+	)...))
 	compare(b, "The whole log, file to Kafka", r.agentSource(b, "sluice-agent", r.log))
 }
 
