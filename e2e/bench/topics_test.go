@@ -50,11 +50,6 @@ func (r *rig) produce(b *testing.B, partitions int32, bodies iter.Seq[[]byte]) f
 	return f
 }
 
-// fill returns a new topic that holds the log, spread over its partitions.
-func (r *rig) fill(b *testing.B, partitions int32) string {
-	return r.produce(b, partitions, r.log.lines(b)).topic
-}
-
 // fillOnce returns the topic that an earlier section made under this key, or else makes it.
 func (r *rig) fillOnce(key string, fill func() filled) filled {
 	if _, ok := r.filled[key]; !ok {

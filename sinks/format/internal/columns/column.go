@@ -4,7 +4,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -24,7 +23,7 @@ type column struct {
 
 	width int // of a value, or 0 if each follows its length
 	order order
-	leaf  *parquet.LeafColumn
+	leaf  *leaf
 
 	repeats bool // each row group begins with a dictionary
 	choice  codecChoice
@@ -107,7 +106,7 @@ func (c *column) endPage(e *pageEncoder) error {
 		c.noteBounds(&p, c.dictionary.boundsOf(c.order, c.indexes, &e.values))
 		p.encoding = format.RLEDictionary
 		p.content, err = e.encodeIndexes(c.indexes, len(c.dictionary.starts))
-	case c.leaf.Node.Type().Kind() == parquet.Boolean:
+	case c.leaf.typ == format.Boolean:
 		c.noteBounds(&p, boundsOfPlain(c.order, c.width, c.plain))
 		p.content = e.packBooleans(c.plain)
 	default:

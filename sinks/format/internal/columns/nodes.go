@@ -3,6 +3,7 @@ package columns
 import (
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
@@ -21,7 +22,33 @@ var mapKey = &schema.Type{Kind: schema.String, Columns: 1}
 // layout is what the footer of each of a table's files says about its columns.
 type layout struct {
 	footer format.FileMetaData // of a file without rows
-	leaves []parquet.LeafColumn
+	leaves []leaf
+}
+
+// leaf is a column's place in the schema.
+type leaf struct {
+	typ                          format.Type
+	path                         []string
+	maxDefinition, maxRepetition int
+}
+
+// appendLeaves adds the columns below an element, which is itself at some place.
+func (e element) appendLeaves(leaves []leaf, at leaf) []leaf {
+	if at.typ = e.Type.V; e.Type.Valid {
+		return append(leaves, at)
+	}
+	for _, child := range e.children {
+		inner := at
+		inner.path = append(slices.Clip(at.path), child.Name)
+		if child.RepetitionType.V != format.Required {
+			inner.maxDefinition++
+		}
+		if child.RepetitionType.V == format.Repeated {
+			inner.maxRepetition++
+		}
+		leaves = child.appendLeaves(leaves, inner)
+	}
+	return leaves
 }
 
 // newLayout has the library write an empty file, and keeps its footer.
@@ -39,10 +66,8 @@ func (table *Table) newLayout() (*layout, error) {
 			e.TypeLength = thrift.Null[int32]{}
 		}
 	}
-	for _, path := range described.Columns() {
-		leaf, _ := described.Lookup(path...) // it has just been listed
-		l.leaves = append(l.leaves, leaf)
-	}
+	top, _ := cutElement(footer.Schema)
+	l.leaves = top.appendLeaves(nil, leaf{})
 	return l, nil
 }
 

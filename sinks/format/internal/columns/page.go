@@ -55,7 +55,7 @@ func (e *pageEncoder) prependLevels(values []byte, c *column) (_ []byte, err err
 	for _, kind := range []struct {
 		levels []byte
 		most   int
-	}{{c.repetitions, c.leaf.MaxRepetitionLevel}, {c.definitions, c.leaf.MaxDefinitionLevel}} {
+	}{{c.repetitions, c.leaf.maxRepetition}, {c.definitions, c.leaf.maxDefinition}} {
 		if kind.most == 0 {
 			continue
 		}

@@ -206,7 +206,7 @@ func (s *step) addAbsent(repetition, definition byte) {
 	for i := range s.columns {
 		c := &s.columns[i]
 		c.nulls++
-		if c.definitions = append(c.definitions, definition); c.leaf.MaxRepetitionLevel > 0 {
+		if c.definitions = append(c.definitions, definition); c.leaf.maxRepetition > 0 {
 			c.repetitions = append(c.repetitions, repetition)
 		}
 	}

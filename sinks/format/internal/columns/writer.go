@@ -123,7 +123,7 @@ func (w *Writer) writeChunk(c *column) (meta format.ColumnMetaData, err error) {
 		err = w.write(p.header, p.body)
 	}
 	meta = c.chunk.meta
-	meta.Type, meta.PathInSchema, meta.Codec = *c.leaf.Node.Type().PhysicalType(), c.leaf.Path, w.table.codec.CompressionCodec()
+	meta.Type, meta.PathInSchema, meta.Codec = c.leaf.typ, c.leaf.path, w.table.codec.CompressionCodec()
 	meta.Encoding = append(meta.Encoding, format.RLE) // of the levels
 	return meta, err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -138,7 +139,13 @@ func TestAnyNestingComesBack(t *testing.T) {
 			body, _ := json.Marshal(v)
 			bodies = append(bodies, string(body))
 		}
-		reader := parquet.NewReader(write(t, text, bodies, 1<<20))
+		file := write(t, text, bodies, 1<<20)
+		for i, path := range file.Schema().Columns() { // Java's readers find a chunk by its path, and this one by its place
+			if got := file.Metadata().RowGroups[0].Columns[i].MetaData.PathInSchema; !slices.Equal(got, path) {
+				t.Fatalf("%s: the column %q has the path %q", text, path, got)
+			}
+		}
+		reader := parquet.NewReader(file)
 		plain := parquet.NewSchema("record", unannotated(reader.Schema()))
 		for _, want := range bodies {
 			rows := make([]parquet.Row, 1)
