@@ -65,18 +65,13 @@ func (c *Cluster) Options(log zerolog.Logger, extra ...kgo.Opt) []kgo.Opt {
 // ProducerOptions returns Options for a producer that never gives up. Acks from
 // all replicas and idempotence are on, and nothing turns them off.
 func (c *Cluster) ProducerOptions(log zerolog.Logger, extra ...kgo.Opt) []kgo.Opt {
+	codec := map[string]kgo.CompressionCodec{
+		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
+		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+	}[c.Compression]
 	return slices.Concat(c.Options(log,
 		kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.UnknownTopicRetries(-1),
-		c.compression(),
+		kgo.ProducerBatchCompression(codec),
 	), extra)
-}
-
-func (c *Cluster) compression() kgo.Opt {
-	if c.Compression == "snappy" {
-		return kgo.WithCompressor(snappyCompressor{})
-	}
-	return kgo.ProducerBatchCompression(map[string]kgo.CompressionCodec{
-		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
-	}[c.Compression])
 }
