@@ -144,7 +144,7 @@ func TestAReloadTakesTheLogLevelTheMemoryLimitAndSecretFiles(t *testing.T) {
 	adminAddr, listenAddr, token := local.FreeAddr(), local.FreeAddr(), write(t, "token", "first")
 	words := fmt.Sprintf("ADMIN_ADDR=%s SOURCE_IN_TYPE=http SOURCE_IN_TOPIC=logs SOURCE_IN_LISTEN=tcp://%s SOURCE_IN_TOKEN_FILE=%s", adminAddr, listenAddr, token)
 	p := startReloading(t, words+" MEMORY_LIMIT=1GiB")
-	requireMetrics(t, adminAddr, fmt.Sprint("go_gc_gomemlimit_bytes ", float64((1024-50)<<20)), "go_gc_gogc_percent 100")
+	requireMetrics(t, adminAddr, fmt.Sprint("go_gc_gomemlimit_bytes ", float64((1024-50)<<20)), "go_gc_gogc_percent 50")
 
 	if err := os.WriteFile(token, []byte("second"), 0o600); err != nil {
 		t.Fatal(err)
@@ -167,7 +167,7 @@ func TestAReloadTakesTheLogLevelTheMemoryLimitAndSecretFiles(t *testing.T) {
 	if log := p.reload(t, words+" LOG_LEVEL=loud", "the reload is refused"); strings.Contains(log, `"level":"info"`) {
 		t.Errorf("at the level warn, the log has\n%s", log)
 	}
-	requireMetrics(t, adminAddr, "go_gc_gogc_percent 100")
+	requireMetrics(t, adminAddr, "go_gc_gogc_percent 50")
 	p.terminate(t)
 }
 
