@@ -37,8 +37,9 @@ demo: ## Ship a log through an embedded broker into a local directory; needs onl
 
 test: test-unit test-e2e ## Install what the tests need, then run them all, on real Kafka and HDFS too
 
+# The slowest package goes first, or it would have one core to itself at the end.
 test-unit: programs ## Run the quick tests, with the race detector
-	go test -race -count=1 -timeout 10m $$(go list ./... | grep -v '^sluice/e2e/')
+	go test -race -count=1 -timeout 10m $$(go list ./sinks/format ./... | grep -v '^sluice/e2e/')
 
 # These tests mostly wait, so more of them run at once than there are cores.
 test-e2e: programs ## Run the tests on real servers, one package at a time
