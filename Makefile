@@ -35,15 +35,20 @@ demo: ## Ship a log through an embedded broker into a local directory; needs onl
 	$(call release-build,bin,sluice)
 	bin/sluice demo
 
-test: test-unit test-e2e ## Install what the tests need, then run them all, on real Kafka and HDFS too
+# The tests on real servers mostly wait, so more of them run at once than there are cores.
+TEST_E2E := go test -p 1 -parallel 8 -count=1 -timeout 20m ./e2e/...
 
-# The slowest package goes first, or it would have one core to itself at the end.
+# The formats' tests only compute, so they take the time that those on real servers leave.
+test: programs ## Install what the tests need, then run them all, on real Kafka and HDFS too
+	go test -race -count=1 -timeout 10m $$(go list ./... | grep -vE '^sluice/(e2e/|sinks/format)')
+	nice -n 19 go test -race -count=1 -timeout 40m ./sinks/format/... & formats=$$!; \
+		status=0; $(TEST_E2E) || status=$$?; wait $$formats; exit $$status
+
 test-unit: programs ## Run the quick tests, with the race detector
-	go test -race -count=1 -timeout 10m $$(go list ./sinks/format ./... | grep -v '^sluice/e2e/')
+	go test -race -count=1 -timeout 10m $$(go list ./... | grep -v '^sluice/e2e/')
 
-# These tests mostly wait, so more of them run at once than there are cores.
 test-e2e: programs ## Run the tests on real servers, one package at a time
-	go test -p 1 -parallel 8 -count=1 -timeout 20m ./e2e/...
+	$(TEST_E2E)
 
 programs: ## Install the system programs that tests need, or name them
 	@deployments/local/install-programs.sh '$(CACHE)' $(wildcard deployments/*/needs.txt e2e/*/needs.txt)
