@@ -32,7 +32,7 @@ const longBeat = 900 * time.Millisecond
 // While servers are away little is committed, so most of a storm's faults spare them.
 var (
 	serverStorm = slices.Concat(slices.Repeat(sluiceCards, 2), serverCards)
-	tableDecks  = []deck{{opening: keeperCards, openingBeat: 2 * time.Second, cards: slices.Concat(serverStorm, metastoreCards)}}
+	tableDecks  = []deck{{cards: slices.Concat(serverStorm, metastoreCards, agentCards), closing: keeperCards}}
 	// A group may repeat records only when it cannot reach a member, so one storm gives it no such excuse.
 	groupDecks = []deck{
 		{cards: slices.Concat(serverStorm, memberCards)},
@@ -40,7 +40,7 @@ var (
 	}
 
 	variants = map[string]scenario{
-		"sink":         {decks: []deck{{opening: sluiceCards, openingBeat: longBeat, cards: serverStorm}}},
+		"sink":         {decks: []deck{{cards: slices.Concat(sluiceCards, serverStorm)}}},
 		"threads":      {decks: []deck{{cards: serverStorm}}, threads: 8},
 		"failover":     {decks: groupDecks, group: "failover"},
 		"load_balance": {decks: groupDecks, group: "load_balance"},
@@ -106,8 +106,8 @@ func TestLongRun(t *testing.T) {
 }
 
 // keeperDeck has many short faults, since only some steps of the keeper show a break.
-var keeperDeck = deck{cards: []card{
-	{cut, keeper, 10, time.Second},
+var keeperDeck = deck{closing: []card{
+	{cut, keeper, 14, time.Second},
 	{kill, keeper, 1, time.Second},
 	{cut, metastore, 3, time.Second},
 }}
@@ -129,7 +129,7 @@ func TestBreaksAreCaught(t *testing.T) {
 			broken := sabotages[name]
 			s := scenario{seeds: []uint64{1}, decks: []deck{sluiceDeck, sluiceDeck}, population: few, beat: 2500 * time.Millisecond, linesPerSecond: 1200, binary: binary}
 			if s.table = broken.table; s.table != "" {
-				s.decks = []deck{keeperDeck, keeperDeck}
+				s.decks = []deck{keeperDeck}
 			}
 			var o outcome
 			if s.run(t, on, &o); o.err() == nil || !broken.caught(&o) {

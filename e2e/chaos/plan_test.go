@@ -75,10 +75,10 @@ type card struct {
 
 // deck is the faults of one storm.
 type deck struct {
-	// opening is dealt before the other cards, one to each openingBeat, while the servers still serve.
-	opening     []card
-	openingBeat time.Duration
-	cards       []card
+	cards []card
+	// closing is dealt once the other faults are healed, while the keeper works off its backlog.
+	// Those of one victim come one after another, so that each can wait for a step.
+	closing []card
 	// sparesHDFS keeps cuts and black holes off the links to HDFS. No card may then name one of its servers, or a member.
 	sparesHDFS bool
 }
@@ -109,15 +109,16 @@ var (
 		{cut, member, 2, 20 * time.Second},
 		{blackHole, member, 2, 20 * time.Second},
 	}
-	// A merge waits for every agent and worker, so beside the keeper's faults there are only short ones.
 	keeperCards = []card{
 		{kill, keeper, 2, 3 * time.Second},
 		{freeze, keeper, 1, 14 * time.Second},
-		{cut, keeper, 3, 2 * time.Second},
+		{cut, keeper, 5, 2 * time.Second},
 		{blackHole, keeper, 1, 14 * time.Second},
 		{cut, metastore, 3, 3 * time.Second},
 		{blackHole, metastore, 1, 8 * time.Second},
-		{kill, agent, 6, 4 * time.Second},
+	}
+	agentCards = []card{
+		{kill, agent, 4, 4 * time.Second},
 		{cut, agent, 2, 6 * time.Second},
 	}
 	metastoreCards = []card{
@@ -137,7 +138,8 @@ type fault struct {
 	at, lasts time.Duration
 
 	// A fault waits for so many steps of its victim's commits, if it has any, since chance seldom lands there.
-	steps int
+	steps   int
+	closing bool
 	// links picks the connections that a cut or a black hole takes.
 	links      int
 	sparesHDFS bool
@@ -150,30 +152,22 @@ func (f fault) String() string {
 // usualWait is about how long a fault holds its victim before it strikes.
 const usualWait = 2 * time.Second
 
-// plan deals a deck in random order, about one fault to each beat. A fault
+// plan deals cards in random order, about one fault to each beat. A fault
 // goes to a process that no other holds at that time, where there is one.
-func plan(random *rand.Rand, d deck, among population, beat time.Duration) []fault {
-	shuffled := func(kinds []card) (cards []card) {
-		for _, c := range kinds {
-			cards = append(cards, slices.Repeat([]card{c}, c.count)...)
-		}
-		random.Shuffle(len(cards), func(i, j int) { cards[i], cards[j] = cards[j], cards[i] })
-		return cards
+func plan(random *rand.Rand, kinds []card, among population, beat time.Duration) []fault {
+	var cards []card
+	for _, c := range kinds {
+		cards = append(cards, slices.Repeat([]card{c}, c.count)...)
 	}
-	opening := shuffled(d.opening)
+	random.Shuffle(len(cards), func(i, j int) { cards[i], cards[j] = cards[j], cards[i] })
 	upTo := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d))) }
 
 	var storm []fault
 	heldUntil := map[target]time.Duration{}
-	var elapsed time.Duration
-	for i, c := range slices.Concat(opening, shuffled(d.cards)) {
-		pause := beat
-		if i < len(opening) {
-			pause = d.openingBeat
-		}
+	for i, c := range cards {
 		f := fault{
-			harm: c.harm, at: elapsed + upTo(pause), lasts: c.longest/8 + upTo(c.longest*7/8),
-			steps: 1 + random.IntN(6), links: random.Int(), sparesHDFS: d.sparesHDFS,
+			harm: c.harm, at: time.Duration(i)*beat + upTo(beat), lasts: c.longest/8 + upTo(c.longest*7/8),
+			steps: 1 + random.IntN(6), links: random.Int(),
 		}
 		if c.role == keeper { // whose commits have more steps
 			f.steps = 1 + random.IntN(16)
@@ -184,13 +178,15 @@ func plan(random *rand.Rand, d deck, among population, beat time.Duration) []fau
 			}
 		}
 		heldUntil[f.target] = max(heldUntil[f.target], f.at) + usualWait + f.lasts
-		storm, elapsed = append(storm, f), elapsed+pause
+		storm = append(storm, f)
 	}
 	return storm
 }
 
 func TestSeedDecidesThePlan(t *testing.T) {
-	deal := func(seed uint64) []fault { return plan(rand.New(rand.NewPCG(seed, 0)), fullDeck, few, time.Second) }
+	deal := func(seed uint64) []fault {
+		return plan(rand.New(rand.NewPCG(seed, 0)), fullDeck.cards, few, time.Second)
+	}
 	if !reflect.DeepEqual(deal(1), deal(1)) || reflect.DeepEqual(deal(1), deal(2)) {
 		t.Error("plans must be equal for one seed, and differ between two")
 	}

@@ -151,7 +151,7 @@ func (s scenario) run(t *testing.T, on *servers, o *outcome) {
 // stormAndResume returns how long delivery took to resume.
 func (r *run) stormAndResume(d deck, random *rand.Rand) time.Duration {
 	began := time.Now()
-	r.storm(plan(random, d, r.population, r.beat))
+	r.storm(d, random)
 	healed := time.Now()
 	if r.storms = append(r.storms, interval{began, healed}); d.sparesHDFS {
 		r.reachable = append(r.reachable, interval{began, healed})
@@ -257,14 +257,15 @@ func (r *run) source(as target) harness.Env {
 		})
 	}
 	return harness.Env{
-		"SLUICE_AGENT_ID":                 r.name + "-" + as.String(),
-		"SLUICE_KAFKA_POSITIONS_TOPIC":    r.name + "-positions",
-		"SLUICE_SOURCE_APP_TYPE":          "tail",
-		"SLUICE_SOURCE_APP_PATHS":         filepath.Join(dir, "*.log"),
-		"SLUICE_SOURCE_APP_TOPIC":         r.name,
-		"SLUICE_SOURCE_APP_INTERCEPTORS":  "time",
-		"SLUICE_INTERCEPTOR_TIME_TYPE":    "timestamp",
-		"SLUICE_INTERCEPTOR_TIME_PATTERN": `\d+`,
-		"SLUICE_INTERCEPTOR_TIME_LAYOUT":  "unix_ms",
+		"SLUICE_AGENT_ID":                   r.name + "-" + as.String(),
+		"SLUICE_KAFKA_POSITIONS_TOPIC":      r.name + "-positions",
+		"SLUICE_SOURCE_APP_TYPE":            "tail",
+		"SLUICE_SOURCE_APP_PATHS":           filepath.Join(dir, "*.log"),
+		"SLUICE_SOURCE_APP_TOPIC":           r.name,
+		"SLUICE_SOURCE_APP_COMMIT_INTERVAL": "400ms", // or the brokers' transactions take most of two cores
+		"SLUICE_SOURCE_APP_INTERCEPTORS":    "time",
+		"SLUICE_INTERCEPTOR_TIME_TYPE":      "timestamp",
+		"SLUICE_INTERCEPTOR_TIME_PATTERN":   `\d+`,
+		"SLUICE_INTERCEPTOR_TIME_LAYOUT":    "unix_ms",
 	}
 }

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,19 +22,41 @@ type victim struct {
 
 func (v *victim) ended() bool { return v.Process != nil && !v.Running() }
 
-// storm runs its faults side by side, and returns when all are healed and every server serves.
-func (r *run) storm(faults []fault) {
-	var storm errgroup.Group
-	for _, f := range faults {
-		storm.Go(func() error {
+// storm deals a deck, and returns when all its faults are healed and every server serves.
+func (r *run) storm(d deck, random *rand.Rand) {
+	var overlapping, closing errgroup.Group
+	for _, f := range plan(random, d.cards, r.population, r.beat) {
+		f.sparesHDFS = d.sparesHDFS
+		overlapping.Go(func() error {
 			time.Sleep(f.at)
-			if err := r.inflict(f); err != nil {
-				return fmt.Errorf("%s: %w", f, err)
-			}
-			return nil
+			return r.inflictInTurn(f)
 		})
 	}
-	harness.Must(r.t, storm.Wait())
+	harness.Must(r.t, overlapping.Wait())
+	r.awaitServers()
+
+	byTarget := map[target][]fault{}
+	for _, f := range plan(random, d.closing, r.population, r.beat) {
+		f.closing = true
+		byTarget[f.target] = append(byTarget[f.target], f)
+	}
+	for _, faults := range byTarget {
+		closing.Go(func() error { return r.inflictInTurn(faults...) })
+	}
+	harness.Must(r.t, closing.Wait())
+	r.requireRunning()
+}
+
+func (r *run) inflictInTurn(faults ...fault) error {
+	for _, f := range faults {
+		if err := r.inflict(f); err != nil {
+			return fmt.Errorf("%s: %w", f, err)
+		}
+	}
+	return nil
+}
+
+func (r *run) awaitServers() {
 	r.requireRunning()
 	harness.Must(r.t, local.StartAll(r.kafka.Brokers...))
 	harness.Must(r.t, r.hdfs.AwaitWritable())
@@ -50,11 +73,13 @@ func (r *run) requireRunning() {
 	}
 }
 
-// How long a fault waits for its step. The keeper has work only now and then.
-const (
-	commitPatience = 5 * time.Second
-	keeperPatience = 15 * time.Second
-)
+// patience is how long a fault waits for its step. A keeper may first have to take over from the last.
+func (f fault) patience() time.Duration {
+	if f.closing {
+		return 20 * time.Second
+	}
+	return 5 * time.Second
+}
 
 // inflict strikes, at a step if one comes soon, and heals.
 func (r *run) inflict(f fault) error {
@@ -62,7 +87,7 @@ func (r *run) inflict(f fault) error {
 	var b blow
 	var aimed bool
 	if f.target.role == keeper {
-		aimed = r.keeping.aim(f.steps, keeperPatience, func(l *link) bool {
+		aimed = r.keeping.aim(f.steps, f.patience(), func(l *link) bool {
 			if v = r.workerOf(l); !v.held.TryLock() { // another fault has it
 				return false
 			}
@@ -76,7 +101,7 @@ func (r *run) inflict(f fault) error {
 	} else {
 		v = r.victims[f.target]
 		v.held.Lock()
-		aimed = v.link != nil && v.link.commits.aim(f.steps, commitPatience, func(*link) bool {
+		aimed = v.link != nil && v.link.commits.aim(f.steps, f.patience(), func(*link) bool {
 			b = r.strike(f, v)
 			return true
 		})
