@@ -9,14 +9,11 @@ import (
 // version is set by the linker.
 var version = "dev"
 
-// icebergPages is how much more of the executable is resident for linking iceberg-go, even after releaseStartupPages.
+// icebergPages is how much more of the executable is resident for linking iceberg-go, even after those of its start are released.
 // Its heap is not in this, since the Go runtime counts that.
 const icebergPages = 10 << 20
 
-func main() {
-	releaseStartupPages()
-	program().Main()
-}
+func main() { program().Main() }
 
 func program() cli.Program {
 	return cli.Program{Name: "sluice", Version: version, Summary: "sluice moves logs and events through Kafka into HDFS, exactly once.", Verbs: verbs()}

@@ -67,6 +67,7 @@ func (c Console) Logger() zerolog.Logger {
 
 // Main runs the process's command line, and exits.
 func (p Program) Main() {
+	releaseStartupPages()
 	exec.GuardMain()
 	abortOnCrash()
 	os.Exit(p.Execute(Console{Stdout: os.Stdout, Stderr: os.Stderr, Terminal: term.IsTerminal(int(os.Stderr.Fd()))}, os.Args[1:]))

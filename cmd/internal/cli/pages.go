@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// releaseStartupPages takes the executable's read-only pages out of the resident memory. The initialisers of iceberg-go
-// and its libraries touch tens of megabytes of them that most processes never need again. Those that are needed come
+// releaseStartupPages takes the executable's read-only pages out of the resident memory. The libraries' initialisers
+// touch many that most processes never need again, and iceberg-go's tens of megabytes. Those that are needed come
 // back from the kernel's page cache. Without Linux's /proc it does nothing, and a failure only leaves pages resident.
 func releaseStartupPages() {
 	executable, err := os.Readlink("/proc/self/exe")
