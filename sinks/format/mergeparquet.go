@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/parquet-go/parquet-go/compress"
+
 	"sluice/internal/schema"
 	"sluice/sinks/format/internal/columns"
 )
@@ -58,8 +60,11 @@ func (j *parquetJoiner) admit(p Piece) error {
 // join reads the pieces twice. A writer must know from the start which columns have long values, and how much memory to wait for.
 func (j *parquetJoiner) join(ctx context.Context, w io.Writer, pieces []Piece) error {
 	sink := newParquetSink(Options{Codec: j.codec})
-	if sink.assembly = j.assembly; j.codec != "none" {
-		sink.codec.Codec.(pageCodec).pool.keepOne()
+	sink.assembly = j.assembly
+	for _, codec := range []compress.Codec{sink.codec.Codec, sink.codec.Huffman} {
+		if pooled, ok := codec.(pageCodec); ok {
+			pooled.pool.keepOne()
+		}
 	}
 	format := sink.newFormat(j.widest, nil)
 	scan := parquetScan{parquetJoiner: j, ctx: ctx, onRow: format.table.Observe, onBlock: func([]byte) error { return nil }}
