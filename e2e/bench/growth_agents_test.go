@@ -120,16 +120,10 @@ func (f *fleet) recordsOf(place positions.Place, n int64, now time.Time) []*kgo.
 // moreAgents measures the three that read the positions topic.
 func (r *rig) moreAgents(b *testing.B) {
 	fleets := bothSizes("agents", 200, func(name string, n int) *fleet { return r.newFleet(b, name, n) })
-	for _, reader := range []struct {
-		title   string
-		entryOf func(*testing.B, *fleet) entry
-	}{
-		{"status, ten runs", r.fleetStatus},
-		{"the start of one of them, ten runs", r.fleetStart},
-		{"a keeper whose done marker waits for them", r.fleetKeeper},
-	} {
-		compare(b, "Ten times the agents, "+reader.title, reader.entryOf(b, fleets[0]), reader.entryOf(b, fleets[1]))
-	}
+	const title = "Ten times the agents, "
+	compare(b, title+"status, ten runs", r.fleetStatus(b, fleets[0]), r.fleetStatus(b, fleets[1]))
+	compareClosely(b, title+"the start of one of them, ten runs", r.fleetStart(b, fleets[0]), r.fleetStart(b, fleets[1]))
+	compare(b, title+"a keeper whose done marker waits for them", r.fleetKeeper(b, fleets[0]), r.fleetKeeper(b, fleets[1]))
 }
 
 func (r *rig) fleetStatus(b *testing.B, f *fleet) entry {

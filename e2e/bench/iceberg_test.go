@@ -22,7 +22,7 @@ func (r *rig) jsonToIceberg(b *testing.B) {
 	connect := func(n int) entry {
 		return r.icebergOf(b, "Kafka Connect", catalog, r.filledJSON(b, n), func(topic, table string) figures { return r.connect(b, catalog, topic, table, n) })
 	}
-	r.tables = append(r.tables, compare(b, "JSON to Iceberg, Kafka to HDFS",
+	r.tables = append(r.tables, compareClosely(b, "JSON to Iceberg, Kafka to HDFS",
 		r.sluiceJSON(b, "sluice, directories"),
 		r.icebergOf(b, "sluice, Iceberg", catalog, r.filledJSON(b, eventCount()), func(topic, name string) figures {
 			return r.once(b, r.hdfsSink(topic, name, parquet), jsonParsing(b), harness.Env{

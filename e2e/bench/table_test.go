@@ -45,13 +45,22 @@ type table struct {
 
 // compare runs the entries in turn, round after round, and prints their medians.
 func compare(b *testing.B, title string, entries ...entry) table {
+	return compareOver(b, *rounds, title, entries...)
+}
+
+// compareClosely takes more rounds, for entries that differ by less than the runs of one do.
+func compareClosely(b *testing.B, title string, entries ...entry) table {
+	return compareOver(b, 3**rounds-2, title, entries...)
+}
+
+func compareOver(b *testing.B, rounds int, title string, entries ...entry) table {
 	wanted, err := regexp.Compile(*only)
 	if err != nil {
 		b.Fatalf("-only: %v", err)
 	}
 	t := table{title, slices.DeleteFunc(entries, func(e entry) bool { return !wanted.MatchString(e.name) })}
 	defer t.print() // after a failure too, for the runs before it
-	for round := range *rounds {
+	for round := range rounds {
 		for i := range t.entries {
 			e := &t.entries[i]
 			if e.single && round > 0 {
