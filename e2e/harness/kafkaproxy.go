@@ -17,16 +17,32 @@ import (
 // Proxy is Proxies for a cluster of one broker.
 func (k *Kafka) Proxy(t testing.TB, onReply func(kmsg.Key)) *Proxy {
 	t.Helper()
-	if len(k.Addrs) != 1 {
-		t.Fatalf("one Kafka proxy needs a cluster of one broker, not %d", len(k.Addrs))
+	return onlyProxy(t, k.proxies(t, nil, onReply))
+}
+
+// RequestProxy is like Proxy, but calls onRequest before each request is passed on.
+func (k *Kafka) RequestProxy(t testing.TB, onRequest func(kmsg.Key)) *Proxy {
+	t.Helper()
+	return onlyProxy(t, k.proxies(t, onRequest, nil))
+}
+
+func onlyProxy(t testing.TB, proxies []*Proxy) *Proxy {
+	t.Helper()
+	if len(proxies) != 1 {
+		t.Fatalf("one Kafka proxy needs a cluster of one broker, not %d", len(proxies))
 	}
-	return k.Proxies(t, onReply)[0]
+	return proxies[0]
 }
 
 // Proxies is a link to each broker. Clients that start from their addresses stay
 // on them, because they put those addresses in place of the brokers'.
 // If onReply is not nil, it is called before each reply is passed on.
 func (k *Kafka) Proxies(t testing.TB, onReply func(kmsg.Key)) []*Proxy {
+	t.Helper()
+	return k.proxies(t, nil, onReply)
+}
+
+func (k *Kafka) proxies(t testing.TB, onRequest, onReply func(kmsg.Key)) []*Proxy {
 	t.Helper()
 	addrs := make([]string, len(k.Addrs))
 	for i := range addrs {
@@ -44,7 +60,10 @@ func (k *Kafka) Proxies(t testing.TB, onReply func(kmsg.Key)) []*Proxy {
 		var asked sync.Map // from correlation id to the request's key
 		requests := func() {
 			forwardFrames(server, client, func(frame []byte) []byte {
-				asked.Store(string(frame[8:12]), kmsg.Key(binary.BigEndian.Uint16(frame[4:])))
+				key := kmsg.Key(binary.BigEndian.Uint16(frame[4:]))
+				if asked.Store(string(frame[8:12]), key); onRequest != nil {
+					onRequest(key)
+				}
 				return frame
 			})
 		}

@@ -226,12 +226,17 @@ func (s *session) flush(ctx context.Context, t *transaction) (*change, error) {
 }
 
 func (s *session) commit(ctx context.Context, c *change) error {
-	ctx, cancel := context.WithTimeout(ctx, transactionTimeout)
+	first, cancel := context.WithTimeout(ctx, transactionTimeout)
 	defer cancel()
 	b := s.producer.backup
 	b.inDoubt = c
-	if err := s.client.EndTransaction(ctx, kgo.TryCommit); err != nil {
-		return fmt.Errorf("committing a transaction: %w", err)
+	if err := s.client.EndTransaction(first, kgo.TryCommit); err != nil {
+		err = fmt.Errorf("committing a transaction: %w", err)
+		if isUnanswered(err) && ctx.Err() == nil {
+			s.producer.Runtime.Metrics.Fail(stageKafka, s.producer.watch.explain(err))
+			s.resendCommit(ctx)
+		}
+		return err
 	}
 	b.committed()
 	if s.rewrite != nil {
