@@ -26,6 +26,9 @@ var sabotages = map[string]sabotage{
 		replacements: []replacement{{
 			right: "_, err = c.publish(ctx, manifest[0])",
 			wrong: "_, err = l.root.Move(ctx, l.folder.manifest(id), l.folder.receiptFile(single, manifest[0].Span, id))",
+		}, {
+			right: "c.log.fs.Remove(ctx, c.log.root.Path(c.log.folder.staged(id)))", // which would stall at the files that are left
+			wrong: "c.log.fs.RemoveAll(ctx, c.log.root.Path(c.log.folder.staged(id)))",
 		}},
 		caught: func(o *outcome) bool { return o.Lost > 0 && o.verify.Code == 1 },
 	},
