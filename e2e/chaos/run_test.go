@@ -262,7 +262,7 @@ func (r *run) source(as target) harness.Env {
 		"SLUICE_SOURCE_APP_TYPE":            "tail",
 		"SLUICE_SOURCE_APP_PATHS":           filepath.Join(dir, "*.log"),
 		"SLUICE_SOURCE_APP_TOPIC":           r.name,
-		"SLUICE_SOURCE_APP_COMMIT_INTERVAL": "400ms", // or the brokers' transactions take most of two cores
+		"SLUICE_SOURCE_APP_COMMIT_INTERVAL": "400ms", // leaves the keeper time on a machine that runs all the servers
 		"SLUICE_SOURCE_APP_INTERCEPTORS":    "time",
 		"SLUICE_INTERCEPTOR_TIME_TYPE":      "timestamp",
 		"SLUICE_INTERCEPTOR_TIME_PATTERN":   `\d+`,
