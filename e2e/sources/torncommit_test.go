@@ -34,9 +34,8 @@ func TestACommitWithOnlySomeOfItsMarkersIsCompleted(t *testing.T) {
 				"SLUICE_KAFKA_BROKERS": proxy.Addr, "SLUICE_KAFKA_POSITIONS_TOPIC": topic + "-positions",
 			}))
 			awaitMetric(t, agent, "commits_total", 1)
-			failures := agent.Metrics(t).Sum("sluice_source_errors_total")
 			harness.Must(t, log.Write(100))
-			awaitMetric(t, agent, "errors_total", failures+1)
+			agent.AwaitLog(t, "a commit has had no answer")
 			markCommitted(t, k, topic+suffix)
 			proxy.Heal()
 			harness.Must(t, log.Write(100))

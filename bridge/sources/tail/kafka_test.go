@@ -122,6 +122,22 @@ func TestFaultsOfKafkaLoseAndRepeatNothing(t *testing.T) {
 	}
 }
 
+func TestACommitThatIsSentAgainCountsAsOneError(t *testing.T) {
+	t.Parallel()
+	b, path := NewBroker(t), logIn(t)
+	Append(t, path, "first\n")
+	a, _ := start(t, b, false, "PATHS="+path)
+	b.Await(t, "first")
+	b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, Err: kerr.UnknownServerError, Count: 1})
+	Append(t, path, "second\n")
+	Eventually(t, "the commit to be sent again", func() bool { return strings.Contains(a.Log(), "a commit has had no answer") })
+	Append(t, path, "end\n")
+	Same(t, b.Await(t, "end"), "first\nsecond\nend\n")
+	if got := a.Metric(t, "errors_total"); got != 1 {
+		t.Errorf("errors_total is %v, want 1:\n%s", got, a.Log())
+	}
+}
+
 func TestSilentLeaderIsNamedWhileDeletedLogsAreHeld(t *testing.T) {
 	t.Parallel()
 	b, path := NewBroker(t), logIn(t)

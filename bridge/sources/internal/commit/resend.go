@@ -14,12 +14,16 @@ import (
 // resendTimeout outlasts the failover of a coordinator, and the transaction's own time-out.
 const resendTimeout = time.Minute
 
-// resendCommit repeats an unanswered commit until Kafka says yes or no. Only the positions tell which it was.
+// resendCommit repeats a commit that failed unanswered, until Kafka says yes or no. Only the positions tell which it was.
 //
 // The next session would abort the transaction, and that is not safe once a commit was asked for. A coordinator
 // that loads its log acts on a commit that no replica has yet. If it is replaced after some of the markers,
 // its successor finds the transaction open, and an abort would leave events and positions apart.
-func (s *session) resendCommit(ctx context.Context) {
+func (s *session) resendCommit(ctx context.Context, failure error) {
+	if !isUnanswered(failure) || ctx.Err() != nil {
+		return
+	}
+	s.producer.Runtime.Metrics.Log.Warn().Err(failure).Msg("a commit has had no answer; sending it again")
 	ctx, cancel := context.WithTimeout(ctx, resendTimeout)
 	defer cancel()
 	s.producer.watch.busy("sending a commit again")

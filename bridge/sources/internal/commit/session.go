@@ -231,12 +231,8 @@ func (s *session) commit(ctx context.Context, c *change) error {
 	b := s.producer.backup
 	b.inDoubt = c
 	if err := s.client.EndTransaction(first, kgo.TryCommit); err != nil {
-		err = fmt.Errorf("committing a transaction: %w", err)
-		if isUnanswered(err) && ctx.Err() == nil {
-			s.producer.Runtime.Metrics.Fail(stageKafka, s.producer.watch.explain(err))
-			s.resendCommit(ctx)
-		}
-		return err
+		s.resendCommit(ctx, err)
+		return fmt.Errorf("committing a transaction: %w", err)
 	}
 	b.committed()
 	if s.rewrite != nil {
