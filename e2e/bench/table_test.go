@@ -48,9 +48,10 @@ func compare(b *testing.B, title string, entries ...entry) table {
 	return compareOver(b, *rounds, title, entries...)
 }
 
-// compareClosely takes more rounds, for entries that differ by less than the runs of one do.
+// compareClosely takes more rounds, for entries that differ by less than the runs of one do: seven in place of three.
 func compareClosely(b *testing.B, title string, entries ...entry) table {
-	return compareOver(b, 3**rounds-2, title, entries...)
+	further := *rounds - 1
+	return compareOver(b, 1+3*further, title, entries...)
 }
 
 func compareOver(b *testing.B, rounds int, title string, entries ...entry) table {
