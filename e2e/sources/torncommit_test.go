@@ -1,6 +1,7 @@
 package sources_test
 
 import (
+	"errors"
 	"sync/atomic"
 	"testing"
 
@@ -34,8 +35,16 @@ func TestACommitWithOnlySomeOfItsMarkersIsCompleted(t *testing.T) {
 				"SLUICE_KAFKA_BROKERS": proxy.Addr, "SLUICE_KAFKA_POSITIONS_TOPIC": topic + "-positions",
 			}))
 			awaitMetric(t, agent, "commits_total", 1)
+			failures := agent.Metrics(t).Sum("sluice_source_errors_total")
 			harness.Must(t, log.Write(100))
-			agent.AwaitLog(t, "a commit has had no answer")
+			// The client mostly gives up the commit at once. If it keeps trying, the agent reports that before Kafka aborts.
+			harness.Eventually(t, func() error {
+				gaveUp := len(agent.LogLines("a commit has had no answer")) > 0
+				if !gaveUp && (!cut.Load() || agent.Metrics(t).Sum("sluice_source_errors_total") == failures) {
+					return errors.New("the agent has not missed the commit's answer")
+				}
+				return nil
+			})
 			markCommitted(t, k, topic+suffix)
 			proxy.Heal()
 			harness.Must(t, log.Write(100))
