@@ -118,6 +118,31 @@ func TestATableWhosePointerWentBackIsFilledAgain(t *testing.T) {
 	l.wantFiles(2)
 }
 
+func TestAKeeperWhoseTableWentBackMergesEachFileOnce(t *testing.T) {
+	for _, lost := range []int{1, 2} {
+		t.Run(fmt.Sprint("by ", lost), func(t *testing.T) {
+			l := newLake(t)
+			l.Tables.Merge = true
+			k, later := l.Keeper(nil), time.Now().Add(2*time.Hour) // an hour that is merged only when it is crowded
+			deliver := func(files int) {
+				l.Deliver(0, later, files)
+				l.Must(k.Round())
+			}
+			deliver(1)
+			earlier := l.State().Table.Table
+			for range lost {
+				deliver(1)
+			}
+			l.goBack(earlier)
+			deliver(63 - lost)
+			l.WantRows()
+			if all := l.State().Batches; len(all) != lost+3 || len(slices.Concat(all[len(all)-1].Batch.Merges...)) != 64 {
+				t.Errorf("%d batches, want %d appends and one merge of 64 files", len(all), lost+2)
+			}
+		})
+	}
+}
+
 // The earlier state lists snapshots that have expired since, and whose files are deleted.
 func TestATableThatWentBackPastAnExpiryIsFilledAgain(t *testing.T) {
 	l := newLake(t)
@@ -265,17 +290,25 @@ func TestAColumnThatBecomesRequiredStopsTheBatch(t *testing.T) {
 	l.WantRows()
 }
 
+// changeFaultily commits a draft as an append, whatever it removes.
+func (l lake) changeFaultily(do func(*snapshots.Draft)) {
+	l.T.Helper()
+	draft, err := l.State().Table.NewDraft(l.T.Context())
+	l.Must(err)
+	do(draft)
+	_, err = draft.Commit(l.T.Context(), l.Direct().Catalog, table.OpAppend, iceberg.Properties{}, iceberg.Properties{"by": "a faulty writer"})
+	l.Must(err)
+}
+
 func TestAFileThatTheTableLacksWithoutAReasonIsFound(t *testing.T) {
 	l := newLake(t)
 	l.Deliver(0, oldHour, 2)
 	l.Keep()
-	state, files := l.State(), l.Files()
-	draft, err := state.Table.NewDraft(t.Context())
-	l.Must(err)
-	l.Must(draft.Remove(t.Context(), snapshots.HoldsData, func(f iceberg.DataFile) bool { return f.FilePath() == files[0].FilePath() }))
-	l.Must(draft.Add(t.Context(), files[1]))
-	_, err = draft.Commit(t.Context(), l.Direct().Catalog, table.OpAppend, iceberg.Properties{}, iceberg.Properties{"by": "a faulty writer"})
-	l.Must(err)
+	files := l.Files()
+	l.changeFaultily(func(draft *snapshots.Draft) {
+		l.Must(draft.Remove(t.Context(), snapshots.HoldsData, func(f iceberg.DataFile) bool { return f.FilePath() == files[0].FilePath() }))
+		l.Must(draft.Add(t.Context(), files[1]))
+	})
 	l.wantFates(map[batches.Fate]int{batches.Absent: 1, batches.Twice: 1})
 }
 

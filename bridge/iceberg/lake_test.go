@@ -177,6 +177,20 @@ func (l lake) wantFates(want map[batches.Fate]int) {
 	}
 }
 
+// wantNoFault wants no fate that `verify` calls a fault, neither of an added file nor of a merge's output.
+func (l lake) wantNoFault() {
+	l.T.Helper()
+	fates := l.fates()
+	account, err := l.State().Account(l.T.Context())
+	l.Must(err)
+	for _, output := range account.Outputs {
+		fates[account.Fate(output.Path)]++
+	}
+	if fates[batches.Absent]+fates[batches.Twice]+fates[batches.LeftOut] > 0 {
+		l.T.Fatalf("the files' fates are %v", fates)
+	}
+}
+
 func wantText(t testing.TB, got, want string) {
 	t.Helper()
 	if !strings.Contains(got, want) {

@@ -18,6 +18,7 @@ import (
 	"sluice/bridge/config"
 	"sluice/bridge/tables"
 	"sluice/internal/iceberg/batches"
+	"sluice/internal/iceberg/catalog"
 	"sluice/internal/iceberg/snapshots"
 	"sluice/sinks/sinktest"
 )
@@ -135,11 +136,49 @@ func TestAMergeWhoseInputChangesMeanwhileIsVoid(t *testing.T) {
 				if output := l.State().Batches[1].Files[0].Path; len(l.stored(output, "")) > 0 {
 					t.Errorf("the void merge's output %s should be gone", output)
 				}
-				if fates := l.fates(); fates[batches.Absent]+fates[batches.Twice] > 0 {
-					t.Errorf("fates: %v", fates)
-				}
+				l.wantNoFault()
 			})
 		}
+	}
+}
+
+// No other writer has been at the table, so only what becomes of the inputs shows that the merge was void.
+func TestTheOutputOfAVoidMergeIsNotMissed(t *testing.T) {
+	for inputs, then := range map[string]func(lake){
+		"stay":       func(l lake) { l.Tables.Merge = false },
+		"are merged": func(lake) {},
+		"expire":     func(l lake) { l.Tables.Merge, l.Tables.Keep = false, config.Age(24*time.Hour); clear(l.Want) },
+	} {
+		t.Run("its inputs "+inputs, func(t *testing.T) {
+			l := newLake(t)
+			l.Deliver(0, oldHour, 3)
+			l.Keep()
+			unmerged := l.State().Table.Table
+			l.Tables.Merge = true
+			l.Keep()
+			l.goBack(unmerged)
+			l.Must(os.Remove(filepath.Join(l.Root, l.State().Batches[1].Files[0].Path)))
+			then(l)
+			l.Keep()
+			if all := l.State().Table.Snapshots(); snapshots.Note(&all[1], "sluice.void") == "" {
+				t.Fatalf("the merge should be void: %v", all)
+			}
+			l.WantRows()
+		})
+	}
+}
+
+func TestTheOutputOfAMergeThatTookPlaceIsMissed(t *testing.T) {
+	l := newLake(t)
+	l.Tables.Merge = true
+	l.Deliver(0, oldHour, 3)
+	l.Keep()
+	l.changeFaultily(func(draft *snapshots.Draft) {
+		l.Must(draft.Remove(t.Context(), snapshots.HoldsData, func(iceberg.DataFile) bool { return true }))
+	})
+	account, err := l.State().Account(t.Context())
+	if l.Must(err); len(account.Outputs) != 1 || account.Fate(account.Outputs[0].Path) != batches.Absent {
+		t.Errorf("the outputs are %v, want one that is absent", account.Outputs)
 	}
 }
 
@@ -334,8 +373,26 @@ func TestAnyOrderOfDeliveriesDeletesCrashesAndKeepers(t *testing.T) {
 		}
 		l.Keep()
 		l.wantScanned()
-		if fates := l.fates(); fates[batches.Absent]+fates[batches.Twice]+fates[batches.LeftOut] > 0 {
-			r.Fatalf("fates: %v", fates)
+		l.wantNoFault()
+	})
+}
+
+func TestAnyOrderOfDeliveriesMergesAndPointersThatGoBack(t *testing.T) {
+	t.Parallel()
+	servers := localServers()
+	servers.StartBroker(t)
+	rapid.Check(t, func(r *rapid.T) {
+		l := lake{servers.NewLake(t)}
+		l.Tables.Merge = true
+		k := l.Keeper(nil)
+		var states []*catalog.Table
+		for range 6 {
+			l.Deliver(0, oldHour.Add(time.Duration(rapid.IntRange(0, 1).Draw(r, "hour"))*time.Hour), rapid.IntRange(1, 2).Draw(r, "files"))
+			l.Must(k.Round())
+			l.WantRows()
+			states = append(states, l.State().Table.Table)
+			states = states[:rapid.IntRange(1, len(states)).Draw(r, "states kept")]
+			l.goBack(states[len(states)-1])
 		}
 	})
 }

@@ -101,6 +101,8 @@ func (s State) Account(ctx context.Context) (*Account, error) {
 	}
 	// From the newest batch back, so that what came after a file is known when it is reached.
 	foreign, replaced, expired := false, map[string]bool{}, map[receipt.Digest]bool{}
+	wasReplaced := func(file string) bool { return replaced[file] || expired[receipt.DigestOf(file)] }
+	wasLeft := func(input string) bool { return a.listed[input].times > 0 || wasReplaced(input) }
 	settle := func(file string) {
 		switch times := a.listed[file].times; {
 		case times > 1, times == 1 && replaced[file]:
@@ -109,7 +111,7 @@ func (s State) Account(ctx context.Context) (*Account, error) {
 			a.fates[file] = InTable
 		case a.Reasons[file] != "":
 			a.fates[file] = LeftOut
-		case replaced[file] || expired[receipt.DigestOf(file)]:
+		case wasReplaced(file):
 			a.fates[file] = Replaced
 		case foreign:
 			a.fates[file] = Rewritten
@@ -131,9 +133,9 @@ func (s State) Account(ctx context.Context) (*Account, error) {
 			settle(f.Path)
 		}
 		for j, output := range r.Files {
-			// A merge that was void, or has been rolled back, leaves its inputs.
+			// A merge that was void, or has been rolled back, leaves its inputs: in the table, or to a later merge or expiry.
 			settle(output.Path)
-			if fate := a.fates[output.Path]; fate != Rewritten && (fate != Absent || a.listed[r.Batch.Merges[j][0]].times == 0) {
+			if fate := a.fates[output.Path]; fate != Rewritten && (fate != Absent || !slices.ContainsFunc(r.Batch.Merges[j], wasLeft)) {
 				a.Outputs = append(a.Outputs, output)
 				for _, input := range r.Batch.Merges[j] {
 					replaced[input] = true

@@ -26,14 +26,17 @@ func (w *Writer) catchUp(ctx context.Context) error {
 	if err := w.claim.Holds(ctx); err != nil {
 		return err
 	}
-	switch published := Published(w.table, w.cfg.Group); {
+	published := Published(w.table, w.cfg.Group)
+	switch {
 	case published > w.summary.To:
 		return w.skipLost(ctx, published)
 	case w.summary.Batch.Table != w.table.TableUUID().String(): // the batches were for a table that has been dropped
 		return nil
 	case published == w.summary.To:
 		return w.deleteVoidOutputs(ctx, w.last)
-	case published == w.last.From:
+	}
+	w.small = nil // it may list the files of the batches that follow, and would then have them twice
+	if published == w.last.From {
 		return w.publish(ctx, w.last, w.last.Batch.MayRepeat)
 	}
 	return w.refill(ctx)

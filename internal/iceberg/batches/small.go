@@ -81,6 +81,7 @@ func findSmall(ctx context.Context, t snapshots.Table, batches []receipt.Receipt
 }
 
 // mergeable returns, in order and with their entries, those of some files that the table holds and that no row-level delete touches.
+// A file that is given twice is returned once, so a merge that would repeat its rows is void.
 func mergeable(ctx context.Context, t snapshots.Table, files []smallFile) ([]smallFile, error) {
 	if len(files) == 0 {
 		return nil, nil
