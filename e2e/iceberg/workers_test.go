@@ -1,6 +1,7 @@
 package iceberg_test
 
 import (
+	"errors"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -29,6 +30,22 @@ func (f *flow) takeOver(members []string) *harness.Sluice {
 	f.produce(20, midnight.Add(time.Hour))
 	f.awaitRows()
 	return next
+}
+
+// awaitLastCommit waits until the table has not changed for three seconds: merges follow the rows.
+func (f *flow) awaitLastCommit() {
+	f.t.Helper()
+	var location string
+	var since time.Time
+	harness.Eventually(f.t, func() error {
+		if now := f.load().MetadataLocation(); now != location {
+			location, since = now, time.Now()
+		}
+		if time.Since(since) < 3*time.Second {
+			return errors.New("the keeper is still committing")
+		}
+		return nil
+	})
 }
 
 // In a metastore the dead keeper leaves its lock behind.
@@ -90,6 +107,7 @@ func TestACommitArrivesAfterThoseOfTheNextKeeper(t *testing.T) {
 		f.produce(20, midnight)
 		await(t, "the keeper commits", held)
 		next := f.takeOver(members)
+		f.awaitLastCommit() // one that is under way would overwrite the late one, and the table would not be seen to go back
 		close(release)
 		await(t, "the commit is sent", sent)
 		if f.catalog.kind == "hive" {
