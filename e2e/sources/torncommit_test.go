@@ -39,7 +39,7 @@ func TestACommitWithOnlySomeOfItsMarkersIsCompleted(t *testing.T) {
 			harness.Must(t, log.Write(100))
 			// The client mostly gives up the commit at once. If it keeps trying, the agent reports that before Kafka aborts.
 			harness.Eventually(t, func() error {
-				gaveUp := len(agent.LogLines("a commit has had no answer")) > 0
+				gaveUp := len(agent.LogLines("a commit is in doubt")) > 0
 				if !gaveUp && (!cut.Load() || agent.Metrics(t).Sum("sluice_source_errors_total") == failures) {
 					return errors.New("the agent has not missed the commit's answer")
 				}

@@ -130,7 +130,7 @@ func TestACommitThatIsSentAgainCountsAsOneError(t *testing.T) {
 	b.Await(t, "first")
 	b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, Err: kerr.UnknownServerError, Count: 1})
 	Append(t, path, "second\n")
-	Eventually(t, "the commit to be sent again", func() bool { return strings.Contains(a.Log(), "a commit has had no answer") })
+	Eventually(t, "the commit to be sent again", func() bool { return strings.Contains(a.Log(), "a commit is in doubt") })
 	Append(t, path, "end\n")
 	Same(t, b.Await(t, "end"), "first\nsecond\nend\n")
 	if got := a.Metric(t, "errors_total"); got != 1 {
