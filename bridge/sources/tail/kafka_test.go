@@ -29,6 +29,16 @@ func start(t *testing.T, b *Broker, once bool, variables ...string) (*Agent, *Ru
 
 func logIn(t *testing.T) string { return filepath.Join(t.TempDir(), "app.log") }
 
+// startSending returns an agent whose log's only line, "first", is in Kafka.
+func startSending(t *testing.T, variables ...string) (b *Broker, a *Agent, path string) {
+	t.Helper()
+	b, path = NewBroker(t), logIn(t)
+	Append(t, path, "first\n")
+	a, _ = start(t, b, false, append(variables, "PATHS="+path)...)
+	b.Await(t, "first")
+	return b, a, path
+}
+
 func TestSingleRunsSendEachLineOnce(t *testing.T) {
 	t.Parallel()
 	b, path := NewBroker(t), logIn(t)
@@ -109,10 +119,7 @@ func TestFaultsOfKafkaLoseAndRepeatNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			b, path := NewBroker(t), logIn(t)
-			Append(t, path, "first\n")
-			start(t, b, false, "PATHS="+path)
-			b.Await(t, "first")
+			b, _, path := startSending(t)
 			fault(b)
 			Append(t, path, Numbered("a", 0, 50_000))
 			b.Await(t, "a 49999")
@@ -124,10 +131,7 @@ func TestFaultsOfKafkaLoseAndRepeatNothing(t *testing.T) {
 
 func TestACommitThatIsSentAgainCountsAsOneError(t *testing.T) {
 	t.Parallel()
-	b, path := NewBroker(t), logIn(t)
-	Append(t, path, "first\n")
-	a, _ := start(t, b, false, "PATHS="+path)
-	b.Await(t, "first")
+	b, a, path := startSending(t)
 	b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, Err: kerr.UnknownServerError, Count: 1})
 	Append(t, path, "second\n")
 	Eventually(t, "the commit to be sent again", func() bool { return strings.Contains(a.Log(), "a commit is in doubt") })
@@ -140,10 +144,7 @@ func TestACommitThatIsSentAgainCountsAsOneError(t *testing.T) {
 
 func TestSilentLeaderIsNamedWhileDeletedLogsAreHeld(t *testing.T) {
 	t.Parallel()
-	b, path := NewBroker(t), logIn(t)
-	Append(t, path, "first\n")
-	a, _ := start(t, b, false, "PATHS="+path, "ROTATE_WAIT=50ms")
-	b.Await(t, "first")
+	b, a, path := startSending(t, "ROTATE_WAIT=50ms")
 	healed := make(chan struct{})
 	var once atomic.Bool
 	heal := func() {
@@ -191,10 +192,7 @@ func TestKafkaAwayIsReportedAndDoesNotHoldUpAStop(t *testing.T) {
 
 func TestLivingTwinIsReportedAndYieldedTo(t *testing.T) {
 	t.Parallel()
-	b, path := NewBroker(t), logIn(t)
-	Append(t, path, "one\n")
-	first, _ := start(t, b, false, "PATHS="+path)
-	b.Await(t, "one")
+	b, first, path := startSending(t)
 	second, twin := start(t, b, false, "PATHS="+path)
 	Eventually(t, "the twin's commit", func() bool { return second.Metric(t, "commits_total") > 0 })
 	Append(t, path, "two\n")
@@ -206,7 +204,7 @@ func TestLivingTwinIsReportedAndYieldedTo(t *testing.T) {
 		t.Errorf("the twin was fenced %v times", n)
 	}
 	Append(t, path, "four\n")
-	Same(t, b.Await(t, "four"), "one\ntwo\nthree\nfour\n")
+	Same(t, b.Await(t, "four"), "first\ntwo\nthree\nfour\n")
 }
 
 func TestPartialLineOutlivesAStopAndAKillAndEndsWithASingleRun(t *testing.T) {
