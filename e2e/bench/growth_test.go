@@ -21,15 +21,16 @@ func bothSizes[T any](units string, n int, of func(name string, n int) T) []T {
 }
 
 // lessStarts takes the CPU of so many starts of the binary off each run. Left in, it would make the small size look dear.
+// They are measured beside the run, since the machine's speed drifts.
 func lessStarts(b *testing.B, starts int, e entry) entry {
-	var seconds []float64
-	for range 5 {
-		seconds = append(seconds, start(b, nil, *binary, "version").untilExit(b).cpu)
-	}
-	startUp, run := quantile(seconds, 0.5), e.run
+	run := e.run
 	e.run = func() figures {
 		cost := run()
-		cost.cpu -= float64(starts) * startUp
+		seconds := make([]float64, max(starts, 5))
+		for i := range seconds {
+			seconds[i] = start(b, nil, *binary, "version").untilExit(b).cpu
+		}
+		cost.cpu -= float64(starts) * quantile(seconds, 0.5)
 		return cost
 	}
 	return e
